@@ -1,0 +1,9 @@
+//! Layouts and algorithms that guard's kernel programs share with user space.
+//!
+//! Both sides compile this one source, so they cannot disagree, and host tests exercise the
+//! code that the kernel runs.
+
+#![no_std]
+#![forbid(unsafe_code)]
+
+pub mod address;
