@@ -1,1 +1,45 @@
-//! Policies.
+//! Loads guard's policies and judges requests against them.
+//!
+//! A [`Document`] is a policy as written: validated, with `extends` flattened, and the same on
+//! every machine. A [`Policy`] is a document compiled for one home folder and one workspace.
+//! Only [`Document::load`] does any I/O.
+//!
+//! ```
+//! use guard_policy::{Access, Action, Context, Document, Policy, Request};
+//! use std::path::Path;
+//!
+//! let home = Path::new("/home/dev");
+//! let document = Document::load(Path::new("default"), home)?;
+//! let context = Context {
+//!     home,
+//!     workspace: Path::new("/home/dev/app"),
+//!     protected: &[],
+//!     spellings: &|path| vec![path.to_owned()],
+//! };
+//! let policy = Policy::compile(&document, &context)?;
+//!
+//! let path = b"/home/dev/app/.env";
+//! let verdict = policy.decide(&Request::File { access: Access::Read, path, is_dir: false });
+//! assert_eq!((verdict.action, verdict.rule), (Action::Deny, "env-files"));
+//! # Ok::<(), guard_policy::Error>(())
+//! ```
+
+#![forbid(unsafe_code)]
+
+mod context;
+mod document;
+mod error;
+mod limits;
+mod matcher;
+mod pattern;
+mod policy;
+mod request;
+mod verdict;
+
+pub use context::{Context, Protected};
+pub use document::{Document, schema};
+pub use error::Error;
+pub use matcher::Place;
+pub use policy::Policy;
+pub use request::{Access, Command, Invocation, Request};
+pub use verdict::{Action, BUILTIN_RULE, DEFAULT_RULE, Verdict};

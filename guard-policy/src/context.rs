@@ -1,0 +1,92 @@
+//! What a document needs to know about the machine in order to be compiled.
+
+use std::path::{Component, Path, PathBuf};
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use crate::Access;
+use crate::pattern::{PathPattern, Root, Step};
+
+/// A path that no policy can open up. It becomes a deny rule with the id `builtin`.
+#[derive(Clone, Debug)]
+pub struct Protected {
+    /// The accesses that are refused.
+    pub kinds: &'static [Access],
+    /// An absolute path, taken literally. All beneath it is covered.
+    pub path: PathBuf,
+    /// Why it is refused.
+    pub reason: &'static str,
+}
+
+/// The surroundings of one run.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    /// The value of `~`. It is absolute, and taken literally.
+    pub home: &'a Path,
+    /// The value of `${workspace}`. It is absolute, and taken literally.
+    pub workspace: &'a Path,
+    /// What stays refused whatever the document says.
+    pub protected: &'a [Protected],
+    /// Every way to write a path as its leading links are resolved one by one: the path itself
+    /// first, the real path last. It is called once for each distinct path.
+    pub spellings: &'a dyn Fn(&Path) -> Vec<PathBuf>,
+}
+
+impl Context<'_> {
+    /// The folder that `root` stands for.
+    pub(crate) fn folder(&self, root: Root) -> &Path {
+        match root {
+            Root::Top => Path::new("/"),
+            Root::Home => self.home,
+            Root::Workspace => self.workspace,
+        }
+    }
+}
+
+/// The spellings of one literal path, each as steps down from `/`.
+pub(crate) type Spellings = Rc<[Vec<Step>]>;
+
+/// Asks a context for spellings, and remembers them because each costs system calls.
+pub(crate) struct Speller<'a> {
+    pub context: &'a Context<'a>,
+    known: FxHashMap<PathBuf, Spellings>,
+}
+
+impl<'a> Speller<'a> {
+    pub fn new(context: &'a Context<'a>) -> Self {
+        Self { context, known: FxHashMap::default() }
+    }
+
+    /// Splits a pattern into the spellings of its literal leading part, and the steps after it.
+    pub fn split<'p>(&mut self, pattern: &'p PathPattern) -> (Spellings, &'p [Step]) {
+        let mut lead = self.context.folder(pattern.root).to_owned();
+        let mut rest = pattern.steps.as_slice();
+        while let [Step::Name(name), after @ ..] = rest {
+            // These names come from the policy's text, so nothing is lost.
+            lead.push(&*String::from_utf8_lossy(name));
+            rest = after;
+        }
+        (self.spell(lead), rest)
+    }
+
+    /// The spellings of a literal path.
+    pub fn spell(&mut self, path: PathBuf) -> Spellings {
+        let spellings = self.known.entry(path).or_insert_with_key(|path| {
+            let mut all = vec![steps(path)];
+            for other in (self.context.spellings)(path).iter().filter(|other| *other != path) {
+                all.push(steps(other));
+            }
+            all.into()
+        });
+        Rc::clone(spellings)
+    }
+}
+
+/// A `..` is kept as a name that no request holds: only the file system knows where it leads.
+fn steps(path: &Path) -> Vec<Step> {
+    path.components()
+        .filter(|part| matches!(part, Component::Normal(_) | Component::ParentDir))
+        .map(|part| Step::Name(part.as_os_str().as_encoded_bytes().into()))
+        .collect()
+}

@@ -1,0 +1,184 @@
+//! Follows `extends`, and folds the files into one list of rules.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use guard_common::address::MAX_ENTRIES;
+use rustc_hash::FxHashMap;
+
+use super::cursor::{Cursor, Fields, Keys};
+use super::source::{Origin, Source};
+use super::{Defaults, Document, Rule, VERSION, yaml};
+use crate::error::{Error, Flaw};
+use crate::limits::{Budget, FILES, SOURCE_BYTES};
+
+const POLICY: Keys = Keys {
+    of: "a policy",
+    known: &["version", "extends", "disable", "default", "rules"],
+    unsupported: &["limits", "rails"],
+};
+const DEFAULT: Keys = Keys {
+    of: "`default`",
+    known: &["read", "write", "files", "exec", "connect"],
+    unsupported: &[],
+};
+
+/// The ids that a file defines or inherits, whether or not they are disabled.
+type Ids = BTreeSet<String>;
+
+/// Applies each file once, after all that it extends.
+#[derive(Default)]
+struct Loader {
+    home: PathBuf,
+    budget: Budget,
+    bytes_read: usize,
+    /// Every file met so far. The ids are `None` while it is still being read.
+    met: Vec<(Origin, Option<Ids>)>,
+    files: Vec<PathBuf>,
+    defaults: Defaults,
+    /// A disabled rule leaves a gap, so that the positions in `by_id` stay true.
+    rules: Vec<Option<Rule>>,
+    by_id: FxHashMap<String, usize>,
+    address_entries: usize,
+}
+
+/// Loads the policy `name` and all that it extends.
+pub fn load(name: &Path, home: &Path) -> Result<Document, Error> {
+    let mut loader = Loader { home: home.to_owned(), ..Loader::default() };
+    let (origin, path) = Origin::find(name, Path::new(""), home)?;
+    let bytes = loader.read(&origin)?;
+    loader.apply(origin, &path, &bytes)?;
+    let Loader { files, defaults, rules, .. } = loader;
+    Ok(Document { files, defaults, rules: rules.into_iter().flatten().collect() })
+}
+
+impl Loader {
+    fn read(&mut self, origin: &Origin) -> Result<Vec<u8>, Flaw> {
+        if self.met.len() == FILES {
+            return Err(Flaw::new(format!("a policy may be made of at most {FILES} files")));
+        }
+        let bytes = origin.read(SOURCE_BYTES.saturating_sub(self.bytes_read))?;
+        self.bytes_read += bytes.len();
+        Ok(bytes)
+    }
+
+    fn apply(&mut self, origin: Origin, path: &Path, bytes: &[u8]) -> Result<Ids, Error> {
+        let source = Source::decode(path, bytes)?;
+        let tree = yaml::parse(&source)?;
+        let top = Cursor::new(&source, &tree);
+        if top.is_null() {
+            let flaw = Flaw::new(format!("the policy `{}` is empty", source.name));
+            return Err(flaw.help("start it with `version: 1` and `extends: [default]`").into());
+        }
+        let fields = top.fields(&POLICY)?;
+        check_version(fields.require("version", "1")?)?;
+
+        let index = self.met.len();
+        self.files.extend(origin.absolute(path));
+        self.met.push((origin.clone(), None));
+        let mut ids = Ids::new();
+        for parent in fields.items("extends") {
+            ids.append(&mut self.extend(parent, origin.folder())?);
+        }
+        for id in fields.items("disable") {
+            self.disable(id, &ids)?;
+        }
+        if let Some(defaults) = fields.get("default") {
+            self.set_defaults(&defaults.fields(&DEFAULT)?)?;
+        }
+        ids.extend(self.add_rules(&fields.items("rules"))?);
+        self.met[index].1 = Some(ids.clone());
+        Ok(ids)
+    }
+
+    fn extend(&mut self, at: Cursor, folder: &Path) -> Result<Ids, Error> {
+        let name = at.text()?;
+        let found = Origin::find(Path::new(name), folder, &self.home);
+        let (origin, path) = found.map_err(|flaw| at.error(flaw))?;
+        match self.met.iter().find(|(known, _)| *known == origin) {
+            Some((_, Some(ids))) => {
+                self.files.extend(origin.absolute(&path).filter(|p| !self.files.contains(p)));
+                Ok(ids.clone())
+            }
+            Some((_, None)) => {
+                let flaw = Flaw::new(format!("`{name}` extends itself, in a cycle through here"));
+                Err(at.error(flaw.help("move what the files share to one that extends neither")))
+            }
+            None if matches!(origin, Origin::Stream(_)) => {
+                Err(at.error(Flaw::new(format!("`{name}` is not a regular file"))))
+            }
+            None => {
+                let bytes = self.read(&origin).map_err(|flaw| at.error(flaw))?;
+                self.apply(origin, &path, &bytes)
+            }
+        }
+    }
+
+    fn disable(&mut self, at: Cursor, inherited: &Ids) -> Result<(), Error> {
+        let id = at.text()?;
+        if !inherited.contains(id) {
+            let flaw = Flaw::new(format!("no inherited rule has the id `{id}`"))
+                .help("`disable` drops rules of the policies that `extends` names");
+            return Err(at.error(flaw.suggest(id, inherited.iter().map(String::as_str))));
+        }
+        self.put(id, None);
+        Ok(())
+    }
+
+    fn set_defaults(&mut self, fields: &Fields) -> Result<(), Error> {
+        let action = |key| fields.get(key).map(Cursor::action).transpose();
+        let (files, inherited) = (action("files")?, self.defaults);
+        self.defaults = Defaults {
+            read: action("read")?.or(files).unwrap_or(inherited.read),
+            write: action("write")?.or(files).unwrap_or(inherited.write),
+            exec: action("exec")?.unwrap_or(inherited.exec),
+            connect: action("connect")?.unwrap_or(inherited.connect),
+        };
+        Ok(())
+    }
+
+    /// Adds the rules of one file, and returns their ids.
+    fn add_rules(&mut self, items: &[Cursor]) -> Result<Vec<String>, Error> {
+        let mut places: FxHashMap<String, Cursor> = FxHashMap::default();
+        for &item in items {
+            let (rule, at) = Rule::parse(item, &mut self.budget)?;
+            let id = at.text()?;
+            if let Some(first) = places.insert(id.to_owned(), at) {
+                let help =
+                    format!("rename this rule, or join it to the one on line {}", first.line());
+                return Err(at.error(Flaw::new(format!("two rules have the id `{id}`")).help(help)));
+            }
+            self.put(id, Some(rule));
+            // The default takes the last entry.
+            if self.address_entries >= MAX_ENTRIES {
+                let message = format!("a policy may hold at most {} addresses", MAX_ENTRIES - 1);
+                return Err(at.error(Flaw::new(message).help("join neighbours into ranges")));
+            }
+        }
+        Ok(places.into_keys().collect())
+    }
+
+    /// Sets the rule with this id, in the position of any earlier one.
+    fn put(&mut self, id: &str, rule: Option<Rule>) {
+        let entries = |rule: &Option<Rule>| {
+            rule.as_ref().map_or(0, |rule| rule.targets.networks.len() + rule.except.networks.len())
+        };
+        let position = *self.by_id.entry(id.to_owned()).or_insert_with(|| {
+            self.rules.push(None);
+            self.rules.len() - 1
+        });
+        self.address_entries -= entries(&self.rules[position]);
+        self.address_entries += entries(&rule);
+        self.rules[position] = rule;
+    }
+}
+
+fn check_version(at: Cursor) -> Result<(), Error> {
+    match at.text()? {
+        version if version.parse() == Ok(VERSION) => Ok(()),
+        version => {
+            let flaw = Flaw::unsupported(format_args!("policy version `{version}`"));
+            Err(at.error(flaw.help(format!("write `version: {VERSION}`"))))
+        }
+    }
+}

@@ -1,0 +1,220 @@
+//! One rule: validated, with its patterns parsed.
+
+use super::cursor::{Cursor, Fields, Keys};
+use super::wire;
+use crate::error::{Error, Flaw, is_control};
+use crate::limits::{Budget, ID_LENGTH, PATTERN_BYTES, REASON_LENGTH};
+use crate::pattern::{CommandPattern, Destination, Glob, Network, PathPattern, Program};
+use crate::{Access, BUILTIN_RULE, DEFAULT_RULE};
+
+const RULE: Keys = Keys {
+    of: "a rule",
+    known: &["id", "action", "read", "write", "files", "exec", "connect", "except", "reason"],
+    unsupported: &["label", "when", "unless"],
+};
+const REGEX: Keys = Keys { of: "a command", known: &["regex"], unsupported: &[] };
+
+/// A rule of a document.
+#[derive(Clone, Debug)]
+pub struct Rule {
+    /// The rule as its author wrote it.
+    pub written: wire::Rule,
+    /// What it applies to.
+    pub targets: Patterns,
+    /// What it leaves out of that.
+    pub except: Patterns,
+}
+
+/// Patterns, sorted by the kind of request that they can match.
+#[derive(Clone, Debug, Default)]
+pub struct Patterns {
+    pub paths: Vec<(&'static [Access], PathPattern)>,
+    pub commands: Vec<CommandPattern>,
+    pub networks: Vec<Network>,
+    pub abstract_names: Vec<Glob>,
+}
+
+/// The language that a list of patterns is in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Paths(&'static [Access]),
+    Commands,
+    Destinations,
+}
+
+const FILES: Kind = Kind::Paths(&[Access::Read, Access::Write]);
+
+impl Rule {
+    /// Reads a rule. It also gives the place of the id, for errors that concern the whole rule.
+    pub fn parse<'a>(at: Cursor<'a>, budget: &mut Budget) -> Result<(Self, Cursor<'a>), Error> {
+        budget.rule().map_err(|flaw| at.error(flaw))?;
+        let fields = at.fields(&RULE)?;
+        let id = fields.require("id", "my-rule")?;
+        let mut targets = Patterns::default();
+        let mut add = |key, kind| {
+            if fields.get(key).is_some_and(|list| list.items().is_empty()) {
+                let flaw = Flaw::new(format!("`{key}` has no patterns, so it can never match"));
+                return Err(fields.error(key, flaw.help("add a pattern, or remove the key")));
+            }
+            targets.add_all(&fields.items(key), kind, budget)
+        };
+        let mut written = wire::Rule {
+            id: parse_id(id)?,
+            action: fields.require("action", "deny")?.action()?,
+            read: add("read", Kind::Paths(&[Access::Read]))?,
+            write: add("write", Kind::Paths(&[Access::Write]))?,
+            files: add("files", FILES)?,
+            exec: add("exec", Kind::Commands)?,
+            connect: add("connect", Kind::Destinations)?,
+            except: Vec::new(),
+            reason: fields.get("reason").map(parse_reason).transpose()?.flatten(),
+        };
+        let mut except = Patterns::default();
+        let kind = kind_of_exceptions(&fields)?;
+        written.except = except.add_all(&fields.items("except"), kind, budget)?;
+        Ok((Self { written, targets, except }, id))
+    }
+}
+
+/// Exceptions are in the language of the rule's own patterns, so there must be just one.
+fn kind_of_exceptions(fields: &Fields) -> Result<Kind, Error> {
+    let kinds = [
+        (&["read", "write", "files"][..], FILES),
+        (&["exec"], Kind::Commands),
+        (&["connect"], Kind::Destinations),
+    ];
+    let mut used =
+        kinds.iter().filter(|(keys, _)| keys.iter().any(|key| fields.get(key).is_some()));
+    let Some((_, kind)) = used.next() else {
+        let flaw = Flaw::new("this rule applies to nothing");
+        return Err(
+            fields.error("id", flaw.help("add `read`, `write`, `files`, `exec` or `connect`"))
+        );
+    };
+    if used.next().is_some() && !fields.items("except").is_empty() {
+        let flaw = Flaw::new("`except` is ambiguous in a rule that mixes kinds of pattern")
+            .help("split it into one rule each for paths, commands and destinations");
+        return Err(fields.error("except", flaw));
+    }
+    Ok(*kind)
+}
+
+fn parse_id(at: Cursor) -> Result<String, Error> {
+    let id = at.text()?;
+    if [BUILTIN_RULE, DEFAULT_RULE].iter().any(|reserved| id.eq_ignore_ascii_case(reserved)) {
+        return Err(
+            at.error(Flaw::new(format!("the id `{id}` is reserved")).help("choose another"))
+        );
+    }
+    if id.trim().is_empty() || id.chars().count() > ID_LENGTH || id.contains(is_control) {
+        let flaw = Flaw::new(format!("an id is 1 to {ID_LENGTH} printable characters"));
+        return Err(at.error(flaw.help("use a short name, such as `env-files`")));
+    }
+    Ok(id.to_owned())
+}
+
+/// A reason is printed within one line of a terminal, however it was wrapped in the file.
+fn parse_reason(at: Cursor) -> Result<Option<String>, Error> {
+    if at.is_null() {
+        return Ok(None);
+    }
+    let reason = at.text()?.split_whitespace().collect::<Vec<_>>().join(" ");
+    if reason.chars().count() > REASON_LENGTH || reason.contains(is_control) {
+        let message = format!("a reason is at most {REASON_LENGTH} printable characters");
+        return Err(at.error(Flaw::new(message)));
+    }
+    Ok(Some(reason).filter(|reason| !reason.is_empty()))
+}
+
+impl Patterns {
+    /// The programs that its commands name by path.
+    pub fn program_paths(&self) -> impl Iterator<Item = &PathPattern> {
+        self.commands.iter().filter_map(|command| match command {
+            CommandPattern::Words(Program::Path(path), _) => Some(path),
+            _ => None,
+        })
+    }
+
+    /// Parses and adds the items of a list, and returns them as they were written.
+    fn add_all(
+        &mut self,
+        items: &[Cursor],
+        kind: Kind,
+        budget: &mut Budget,
+    ) -> Result<Vec<wire::Pattern>, Error> {
+        let mut written = Vec::with_capacity(items.len());
+        for &item in items {
+            if kind == Kind::Commands && item.is_map() {
+                let at = item.fields(&REGEX)?.require("regex", "'drop +table'")?;
+                self.add_regex(at.text()?, budget).map_err(|flaw| at.error(flaw))?;
+                written.push(wire::Pattern::Regex { regex: at.text()?.to_owned() });
+            } else {
+                self.add(item.text()?, kind, budget).map_err(|flaw| item.error(flaw))?;
+                written.push(wire::Pattern::Text(item.text()?.to_owned()));
+            }
+        }
+        Ok(written)
+    }
+
+    fn add_regex(&mut self, text: &str, budget: &mut Budget) -> Result<(), Flaw> {
+        check_text(text)?;
+        budget.regex()?;
+        self.commands.push(CommandPattern::parse_regex(text)?);
+        Ok(())
+    }
+
+    fn add(&mut self, text: &str, kind: Kind, budget: &mut Budget) -> Result<(), Flaw> {
+        check_text(text)?;
+        if kind != Kind::Commands {
+            check_single(text)?;
+        }
+        let before = self.len();
+        match kind {
+            Kind::Paths(accesses) => {
+                self.paths.extend(PathPattern::parse(text)?.into_iter().map(|p| (accesses, p)));
+            }
+            Kind::Commands => self.commands.extend(CommandPattern::parse(text)?),
+            Kind::Destinations => {
+                for destination in Destination::parse(text)? {
+                    match destination {
+                        Destination::Network(network) => self.networks.push(network),
+                        Destination::Socket(path) => self.paths.push((&[Access::Connect], path)),
+                        Destination::Abstract(name) => self.abstract_names.push(name),
+                    }
+                }
+            }
+        }
+        budget.patterns(self.len() - before, text.len())
+    }
+
+    fn len(&self) -> usize {
+        self.paths.len() + self.commands.len() + self.networks.len() + self.abstract_names.len()
+    }
+}
+
+fn check_text(text: &str) -> Result<(), Flaw> {
+    if text.trim().is_empty() {
+        return Err(Flaw::new("this pattern is empty"));
+    }
+    if text.len() > PATTERN_BYTES {
+        return Err(Flaw::new(format!("a pattern may be at most {PATTERN_BYTES} bytes long")));
+    }
+    if text.contains('\0') {
+        return Err(Flaw::new("a pattern with a NUL character can never match"));
+    }
+    Ok(())
+}
+
+/// Catches slips that leave a valid path which nothing has, so that a deny would do nothing.
+fn check_single(text: &str) -> Result<(), Flaw> {
+    if text.ends_with(char::is_whitespace) {
+        return Err(Flaw::new("this pattern ends in white space")
+            .help("remove it, or write `[ ]` if the name does end in a space"));
+    }
+    let starts_another = |rest: &str| ["/", "~/", "**/", "${"].iter().any(|s| rest.starts_with(s));
+    if text.split(char::is_whitespace).skip(1).any(starts_another) {
+        return Err(Flaw::new("this looks like several patterns in one")
+            .help("write a list, as in `[\"/a\", \"/b\"]`, or `[ ]` for a space in a name"));
+    }
+    Ok(())
+}

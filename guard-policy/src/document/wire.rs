@@ -1,0 +1,110 @@
+//! The shape of a policy file, from which both the schema and the flattened text are made.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::Action;
+
+/// The JSON Schema of a policy file, for editors.
+pub fn schema() -> String {
+    format!("{:#}", schemars::schema_for!(File).as_value())
+}
+
+/// What a run may read, write, start and reach. The strictest matching rule decides.
+#[derive(Serialize, JsonSchema)]
+#[schemars(title = "guard policy", deny_unknown_fields)]
+pub struct File {
+    /// The version of the policy language.
+    #[schemars(range(min = 1, max = 1))]
+    pub version: u8,
+    /// Policies to inherit from: built-in names, or files relative to this one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "OneOrMany<String>")]
+    pub extends: Vec<String>,
+    /// The ids of inherited rules to drop.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "OneOrMany<String>")]
+    pub disable: Vec<String>,
+    /// The action for what no rule matches. It is deny unless given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub default: Option<Defaults>,
+    /// The rules. Their order does not change what is allowed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rules: Vec<Rule>,
+}
+
+/// An action for each kind of request.
+#[derive(Serialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
+pub struct Defaults {
+    /// For opening and listing.
+    pub read: Option<Action>,
+    /// For every change to a file.
+    pub write: Option<Action>,
+    /// For whichever of `read` and `write` is not given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files: Option<Action>,
+    /// For starting programs.
+    pub exec: Option<Action>,
+    /// For addresses and unix sockets.
+    pub connect: Option<Action>,
+}
+
+/// An action, and the requests that it applies to.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
+pub struct Rule {
+    /// The name that verdicts report. It replaces an inherited rule of the same id.
+    pub id: String,
+    /// What happens to a request that matches.
+    pub action: Action,
+    /// Paths that are opened or listed. They start with `/`, `~/`, `**/` or `${workspace}`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "OneOrMany<String>")]
+    pub read: Vec<Pattern>,
+    /// Paths that are changed in any way.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "OneOrMany<String>")]
+    pub write: Vec<Pattern>,
+    /// Paths for both `read` and `write`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "OneOrMany<String>")]
+    pub files: Vec<Pattern>,
+    /// Commands, such as `git push --force`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "OneOrMany<Pattern>")]
+    pub exec: Vec<Pattern>,
+    /// An address, range, `localhost` or `*`, with an optional port; `unix:PATH`; `unix:@NAME`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "OneOrMany<String>")]
+    pub connect: Vec<Pattern>,
+    /// Patterns of the same kind that this rule leaves to the others.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "OneOrMany<Pattern>")]
+    pub except: Vec<Pattern>,
+    /// Shown to the agent when it is refused, and kept in the record.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+/// A pattern as it is written.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(untagged, deny_unknown_fields)]
+pub enum Pattern {
+    /// A path, a command or a destination.
+    Text(String),
+    /// A command, by regular expression.
+    Regex {
+        /// Searched for in the program's name and arguments, joined by spaces.
+        regex: String,
+    },
+}
+
+/// One value, or a list of them.
+#[derive(JsonSchema)]
+#[schemars(untagged, inline)]
+#[expect(dead_code, reason = "it only describes the schema")]
+enum OneOrMany<T> {
+    One(T),
+    Many(Vec<T>),
+}

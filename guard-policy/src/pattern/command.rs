@@ -1,0 +1,122 @@
+//! Command patterns: a program, flags in any order, and other words in order.
+
+use regex::bytes::{Regex, RegexBuilder};
+
+use super::flag::Flag;
+use super::{Glob, PathPattern, Reading, Step, braces, words};
+use crate::Context;
+use crate::error::Flaw;
+use crate::limits::REGEX_BYTES;
+
+/// A command pattern with no braces left in it.
+#[derive(Clone, Debug)]
+pub enum CommandPattern {
+    /// One that reads like the command.
+    Words(Program, Arguments),
+    /// A search in the program's name and arguments, joined by spaces.
+    Regex(Regex),
+}
+
+/// The first word of a pattern.
+#[derive(Clone, Debug)]
+pub enum Program {
+    /// Without a slash: the last name of the program.
+    Name(Glob),
+    /// With a slash: its whole path.
+    Path(PathPattern),
+}
+
+/// The words after the first.
+#[derive(Clone, Debug, Default)]
+pub struct Arguments {
+    flags: Vec<Flag>,
+    operands: Vec<Glob>,
+}
+
+impl CommandPattern {
+    /// Parses a pattern into one for each alternative of its braces.
+    pub fn parse(text: &str) -> Result<Vec<Self>, Flaw> {
+        let words = words::split(text)?;
+        let choices =
+            words.iter().map(|word| braces::expand(word)).collect::<Result<Vec<_>, _>>()?;
+        let count = choices.iter().fold(1, |count: usize, word| count.saturating_mul(word.len()));
+        braces::check_count(count)?;
+        (0..count)
+            .map(|mut number| {
+                Self::from_words(choices.iter().map(|word| {
+                    let choice = &word[number % word.len()];
+                    number /= word.len();
+                    choice.as_str()
+                }))
+            })
+            .collect()
+    }
+
+    fn from_words<'a>(mut words: impl Iterator<Item = &'a str>) -> Result<Self, Flaw> {
+        let program = Program::parse(words.next().unwrap_or_default())?;
+        let mut arguments = Arguments::default();
+        let mut flags_ended = false;
+        for word in words {
+            flags_ended |= word == "--";
+            if word.len() > 1 && word.starts_with('-') && !flags_ended {
+                arguments.flags.push(Flag::parse(word)?);
+            } else {
+                arguments.operands.push(Glob::parse_argument(word)?);
+            }
+        }
+        Ok(Self::Words(program, arguments))
+    }
+
+    /// Compiles a regular expression. Its `.` matches any byte, so no argument can stop it short.
+    pub fn parse_regex(text: &str) -> Result<Self, Flaw> {
+        let mut builder = RegexBuilder::new(text);
+        builder.unicode(false).dot_matches_new_line(true).size_limit(REGEX_BYTES);
+        builder.build().map(Self::Regex).map_err(|error| {
+            let text = error.to_string();
+            let cause = text.lines().last().unwrap_or_default().trim_start_matches("error: ");
+            Flaw::new(format!("this regular expression cannot be used: {cause}"))
+        })
+    }
+}
+
+impl Program {
+    fn parse(word: &str) -> Result<Self, Flaw> {
+        if word.is_empty() || word.starts_with('-') {
+            return Err(Flaw::new("a command must start with a program")
+                .help("write `*` as the first word for any program"));
+        }
+        let glob = Glob::parse_argument(word)?;
+        if !word.contains('/') && !glob.names_a_folder() {
+            if word.contains('=') {
+                return Err(Flaw::new(format!("`{word}` sets a variable, and is not a program"))
+                    .help("the environment is not judged: start with the program"));
+            }
+            return Ok(Self::Name(glob));
+        }
+        let mut path = PathPattern::parse_expanded(word)?;
+        if path.folders_only {
+            path.steps.extend([Step::Descend, Step::Wild(Glob::parse("*")?)]);
+        }
+        Ok(Self::Path(path))
+    }
+}
+
+impl Arguments {
+    /// The same words, with `~` and `${workspace}` replaced by their values.
+    pub fn bind(&self, context: &Context) -> Self {
+        Self {
+            flags: self.flags.iter().map(|flag| flag.bind(context)).collect(),
+            operands: self.operands.iter().map(|operand| operand.bind(context)).collect(),
+        }
+    }
+
+    /// Whether `args` hold every word, in time linear in their number.
+    pub fn matches(&self, args: &[Vec<u8>], reading: Reading) -> bool {
+        let mut rest = args.iter();
+        self.operands.iter().all(|operand| rest.any(|arg| operand.matches(arg)))
+            && self.flags.iter().all(|flag| {
+                let end = args.iter().position(|arg| arg == b"--").unwrap_or(args.len());
+                flag.is_among(&args[..end], reading)
+            })
+    }
+}

@@ -1,0 +1,142 @@
+//! The patterns of `connect`.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+
+use ipnet::IpNet;
+
+use super::{Glob, PathPattern, braces};
+use crate::error::Flaw;
+
+/// Somewhere that a run may try to reach.
+#[derive(Clone, Debug)]
+pub enum Destination {
+    /// IP addresses.
+    Network(Network),
+    /// Unix sockets, by path.
+    Socket(PathPattern),
+    /// Abstract unix sockets, by name.
+    Abstract(Glob),
+}
+
+/// A range of addresses and a port.
+#[derive(Clone, Copy, Debug)]
+pub struct Network {
+    /// `None` is any address of either version.
+    pub range: Option<IpNet>,
+    /// `None` is any port.
+    pub port: Option<u16>,
+}
+
+const LOOPBACK: [IpNet; 2] = [
+    IpNet::new_assert(IpAddr::V4(Ipv4Addr::new(127, 0, 0, 0)), 8),
+    IpNet::new_assert(IpAddr::V6(Ipv6Addr::LOCALHOST), 128),
+];
+
+impl Destination {
+    /// Parses a pattern into the destinations that it stands for.
+    pub fn parse(text: &str) -> Result<Vec<Self>, Flaw> {
+        let mut all = Vec::new();
+        for text in braces::expand(text)? {
+            match text.strip_prefix("unix:") {
+                Some(socket) => all.push(unix(socket)?),
+                None => all.extend(networks(&text)?.into_iter().map(Self::Network)),
+            }
+        }
+        Ok(all)
+    }
+}
+
+impl Network {
+    /// Whether it holds a destination. `address` is where packets really go: never a mapped one.
+    pub fn contains(&self, address: IpAddr, port: u16) -> bool {
+        self.port.is_none_or(|own| own == port)
+            && self.range.is_none_or(|range| range.contains(&address))
+    }
+}
+
+fn unix(socket: &str) -> Result<Destination, Flaw> {
+    if matches!(socket, "" | "*") {
+        return Err(Flaw::new("a unix socket is `unix:PATH` or `unix:@NAME`")
+            .help("write `unix:/**` for any path, and `unix:@*` for any abstract name"));
+    }
+    match socket.strip_prefix('@') {
+        Some(name) => Glob::parse(name).map(Destination::Abstract),
+        None => PathPattern::parse_expanded(socket).map(Destination::Socket),
+    }
+}
+
+fn networks(text: &str) -> Result<Vec<Network>, Flaw> {
+    if text.contains("://") {
+        return Err(Flaw::new("a destination is `HOST[:PORT]`, not a URL")
+            .help("leave out the scheme and the path, as in `localhost:8080`"));
+    }
+    if text.starts_with(['/', '~', '$', '@']) {
+        return Err(
+            Flaw::new("a socket needs `unix:` before it").help(format!("write `unix:{text}`"))
+        );
+    }
+    // The colons of a bare IPv6 address belong to it.
+    let (host, port) = match text.rsplit_once(':') {
+        Some((host, port)) if !host.contains(':') || host.contains([']', '/']) => {
+            (host, parse_port(port)?)
+        }
+        _ => (text, None),
+    };
+    let ranges = match host {
+        "*" => vec![None],
+        _ if host.eq_ignore_ascii_case("localhost") => LOOPBACK.map(Some).to_vec(),
+        _ => vec![Some(parse_range(host)?)],
+    };
+    Ok(ranges.into_iter().map(|range| Network { range, port }).collect())
+}
+
+fn parse_port(text: &str) -> Result<Option<u16>, Flaw> {
+    match text.parse() {
+        Ok(port @ 1..) => Ok(Some(port)),
+        _ if text == "*" => Ok(None),
+        _ => Err(Flaw::new(format!("`{text}` is not a port"))
+            .help("write a number from 1 to 65535, several as `{80,443}`, or none for any port")),
+    }
+}
+
+fn parse_range(host: &str) -> Result<IpNet, Flaw> {
+    let bare = match host.strip_prefix('[') {
+        Some(rest) if rest.contains(']') => rest.replacen(']', "", 1),
+        _ => host.to_owned(),
+    };
+    // The standard parser refuses `010.0.0.1`, which some programs read as octal.
+    let (address, prefix) = bare.split_once('/').map_or((&*bare, None), |(a, p)| (a, Some(p)));
+    let address: IpAddr = address.parse().map_err(|_| not_an_address(host))?;
+    let range = match prefix {
+        None => IpNet::from(address),
+        Some(prefix) => (prefix.parse().ok().and_then(|bits| IpNet::new(address, bits).ok()))
+            .ok_or_else(|| not_an_address(host))?,
+    };
+    if range != range.trunc() {
+        return Err(Flaw::new(format!("`{host}` has bits set beyond its prefix")).help(format!(
+            "write `{}` for the range, or `{address}` for one host",
+            range.trunc()
+        )));
+    }
+    // With no bits set beyond the prefix, a mapped range has a prefix of at least 96.
+    let range = match address.to_canonical() {
+        v4 if v4 != address => IpNet::new_assert(v4, range.prefix_len() - 96),
+        _ => range,
+    };
+    if range.addr().is_unspecified() && range.prefix_len() == range.max_prefix_len() {
+        return Err(Flaw::new(format!("`{host}` can never match: it is judged as loopback"))
+            .help("write `localhost` for this machine, or `*` for any address"));
+    }
+    Ok(range)
+}
+
+fn not_an_address(host: &str) -> Flaw {
+    let forms = "write an address such as `192.0.2.1` or `[::1]`, a range such as `10.0.0.0/8`, \
+                 `localhost` or `*`";
+    let is_name = host.contains(char::is_alphabetic) && !host.contains([':', '/', ' ']);
+    if is_name {
+        Flaw::unsupported(format_args!("a host name such as `{host}`")).help(forms)
+    } else {
+        Flaw::new(format!("`{host}` is not an address or a range")).help(forms)
+    }
+}

@@ -1,0 +1,23 @@
+//! The small languages inside a rule, parsed into forms that hold no more syntax.
+
+mod braces;
+mod command;
+mod destination;
+mod flag;
+mod glob;
+mod path;
+mod words;
+
+pub use command::{Arguments, CommandPattern, Program};
+pub use destination::{Destination, Network};
+pub use glob::{Anchor, Glob};
+pub use path::{PathPattern, Root, Step};
+
+/// How readily a command pattern matches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reading {
+    /// Flags are spelled as in the pattern. Whatever grants is read this way.
+    Narrow,
+    /// Flags may also be bundled or abbreviated. Whatever restricts is read this way.
+    Wide,
+}

@@ -1,0 +1,53 @@
+//! What a policy is asked.
+
+use std::net::SocketAddr;
+
+/// What is done with a path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Access {
+    /// Opening a file to read it, or listing a folder.
+    Read,
+    /// Any change: to contents, name or attributes.
+    Write,
+    /// Reaching the unix socket at the path.
+    Connect,
+}
+
+/// One operation to judge.
+#[derive(Clone, Copy)]
+pub enum Request<'a> {
+    /// An access to a file, folder or socket.
+    File {
+        /// What is done with it.
+        access: Access,
+        /// Where it really is: absolute, with no links, `.` or `..`.
+        path: &'a [u8],
+        /// Whether it is a folder, or is about to be made as one.
+        is_dir: bool,
+    },
+    /// The start of a program.
+    Exec(&'a Command<'a>),
+    /// A connection or datagram to an IP destination.
+    Address(SocketAddr),
+    /// A connection to an abstract unix socket. The name lacks its leading NUL.
+    Abstract(&'a [u8]),
+}
+
+/// A program under one of its names, with the arguments that it gets under that name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Invocation<'a> {
+    /// A path, or a bare name.
+    pub program: &'a [u8],
+    /// The arguments after `argv[0]`.
+    pub args: &'a [Vec<u8>],
+}
+
+/// A program that is about to start.
+pub struct Command<'a> {
+    /// The real file. Only this can satisfy an `allow` or an `except`.
+    pub resolved: Invocation<'a>,
+    /// Its other names: as called, `argv[0]`, and the interpreters of a script.
+    pub aliases: Vec<Invocation<'a>>,
+    /// The real path of the file that an argument names, seen from the caller's folder.
+    pub locate: &'a dyn Fn(&[u8]) -> Option<Vec<u8>>,
+}

@@ -1,0 +1,65 @@
+//! What a policy answers.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+/// The id reported for what no policy can allow.
+pub const BUILTIN_RULE: &str = "builtin";
+/// The id reported when no rule matches.
+pub const DEFAULT_RULE: &str = "default";
+
+/// What a rule does with a request. Later variants are stricter, and compare greater.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    /// Let it through.
+    Allow,
+    /// Let it through, and flag it.
+    Alert,
+    /// Leave it to a person.
+    Ask,
+    /// Refuse it.
+    Deny,
+    /// Refuse it, and end the run.
+    Kill,
+}
+
+impl Action {
+    /// Every action, mildest first.
+    pub const ALL: [Self; 5] = [Self::Allow, Self::Alert, Self::Ask, Self::Deny, Self::Kill];
+
+    /// Whether the request goes ahead with nobody being asked.
+    pub fn permits(self) -> bool {
+        matches!(self, Self::Allow | Self::Alert)
+    }
+
+    /// The action's name in a policy.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Allow => "allow",
+            Self::Alert => "alert",
+            Self::Ask => "ask",
+            Self::Deny => "deny",
+            Self::Kill => "kill",
+        }
+    }
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// The answer to a request, with the rule that gave it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Verdict<'p> {
+    /// What is to happen.
+    pub action: Action,
+    /// The rule's id, [`BUILTIN_RULE`] or [`DEFAULT_RULE`].
+    pub rule: &'p str,
+    /// The rule's reason: one line, free of control characters.
+    pub reason: Option<&'p str>,
+}
