@@ -1,1 +1,23 @@
-//! Audit records.
+//! The audit records of `guard`: what they say, where they are kept and how they are shown.
+//!
+//! A supervisor reports [`Batch`]es of [`Event`]s. [`Store::append`] numbers them and chains them
+//! under a secret key, and from then on they are [`Record`]s: [`Store::page`] reads them back,
+//! [`Store::verify`] checks that nobody has changed them, and a [`View`] lays them out for a person.
+
+#![forbid(unsafe_code)]
+
+mod error;
+mod escape;
+mod event;
+mod parse;
+mod record;
+mod store;
+mod view;
+
+pub use error::Error;
+pub use escape::{inert, json_line, text};
+pub use event::{Batch, Decision, Event, Kind, Process, Run};
+pub use parse::{parse_since, parse_size};
+pub use record::{Filter, Page, Record};
+pub use store::{DEFAULT_SIZE_LIMIT, FORMAT, MIN_SIZE_LIMIT, Store, Verified};
+pub use view::View;

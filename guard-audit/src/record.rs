@@ -1,0 +1,87 @@
+//! What readers ask a store for, and what they get back.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Decision, Kind};
+
+/// A stored event with its run and process: one line of `guard audit --json`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Record {
+    /// Its place in the store, counted from 1.
+    pub seq: u64,
+    /// When it happened, in milliseconds since the Unix epoch. JSON shows it as RFC 3339.
+    #[serde(with = "rfc3339")]
+    pub time: i64,
+    /// The run's name.
+    pub run: String,
+    /// The run's id.
+    pub run_id: String,
+    /// What it is about.
+    pub kind: Kind,
+    /// What finally happened.
+    pub decision: Decision,
+    /// The id of the rule that decided.
+    pub rule: String,
+    /// A real path, or `host:port`.
+    pub target: String,
+    /// The real path of the process's program.
+    pub program: String,
+    /// The process's command line.
+    pub argv: Vec<String>,
+    /// The process's id.
+    pub pid: u32,
+    /// The user who started the run.
+    pub uid: u32,
+    /// How many times it happened.
+    pub count: u64,
+    /// The rule's explanation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// More exact than the kind, such as `rename`, `start` or `exit 0`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub operation: Option<String>,
+    /// Whether the question went to a person.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub asked: bool,
+}
+
+/// Which records to read. A record must meet every condition that is set.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Filter {
+    /// Only this user's runs.
+    pub uid: Option<u32>,
+    /// Only runs with this name or id.
+    pub run: Option<String>,
+    /// Only this decision.
+    pub decision: Option<Decision>,
+    /// Only this kind.
+    pub kind: Option<Kind>,
+    /// Only from this time on, in milliseconds since the Unix epoch.
+    pub since: Option<i64>,
+}
+
+/// One bounded step through the store.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Page {
+    /// The matches, in ascending order. There may be none even though `more` is set.
+    pub records: Vec<Record>,
+    /// Pass this as `after` to go on.
+    pub next: u64,
+    /// Whether the store holds records after `next` that have yet to be looked at.
+    pub more: bool,
+}
+
+mod rfc3339 {
+    use jiff::Timestamp;
+    use serde::{Deserialize, Deserializer, Serializer, de, ser};
+
+    pub fn serialize<S: Serializer>(millis: &i64, to: S) -> Result<S::Ok, S::Error> {
+        let time = Timestamp::from_millisecond(*millis).map_err(ser::Error::custom)?;
+        to.collect_str(&format_args!("{time:.3}"))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<i64, D::Error> {
+        let time: Timestamp = String::deserialize(from)?.parse().map_err(de::Error::custom)?;
+        Ok(time.as_millisecond())
+    }
+}
