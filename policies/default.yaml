@@ -10,6 +10,7 @@ rules:
       - /{bin,sbin,lib,lib32,lib64,libx32,usr,etc,opt}
       - /{proc,sys,run,var}
       - /{nix,gnu,snap,home/linuxbrew}
+    except: /run/media
     reason: Programs need the system's files.
 
   # An exception covers all beneath it, so each of these allows the folder and nothing in it.

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
-/// How many characters of source are kept before, in and after the underlined text.
+/// How many characters of source are kept in and after the underlined text.
 const EXCERPT_WIDTH: usize = 120;
 /// How many characters of a message are kept, since it may quote text of any length.
 const MESSAGE_WIDTH: usize = 600;
@@ -85,8 +85,8 @@ impl Excerpt {
         let line_end = text[start..].find(['\n', '\r']).map_or(text.len(), |at| start + at);
         let end = text.ceil_char_boundary(span.end.max(start + 1).min(line_end));
 
-        let shown = text.ceil_char_boundary(start.saturating_sub(EXCERPT_WIDTH).max(line_start));
-        let before = inert(&text[shown..start], EXCERPT_WIDTH);
+        // All that comes before is kept so that the column is true. The renderer crops it.
+        let before = inert(&text[line_start..start], usize::MAX);
         let marked = inert(&text[start..end], EXCERPT_WIDTH);
         let after = inert(&text[end..line_end], EXCERPT_WIDTH);
         Self {

@@ -10,7 +10,7 @@ pub const BUILTIN_RULE: &str = "builtin";
 /// The id reported when no rule matches.
 pub const DEFAULT_RULE: &str = "default";
 
-/// What a rule does with a request. Later variants are stricter, and compare greater.
+/// What a rule does with a request. Each action is stricter than the one before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Action {

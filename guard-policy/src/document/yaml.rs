@@ -63,6 +63,7 @@ fn options() -> Options {
 /// Puts the library's error in a policy author's terms. `written` is the source from there on.
 fn explain(error: &serde_saphyr::Error, written: &str) -> Flaw {
     use serde_saphyr::Error::{Budget, DuplicateMappingKey, MultipleDocuments};
+    let too_deep = || format!("values may be nested at most {NESTING} deep");
     match error {
         DuplicateMappingKey { key, .. } => {
             Flaw::new(format!("the key `{}` appears twice", key.as_deref().unwrap_or_default()))
@@ -71,7 +72,7 @@ fn explain(error: &serde_saphyr::Error, written: &str) -> Flaw {
         MultipleDocuments { .. } => Flaw::new("a policy file holds one YAML document")
             .help("move the rest to a file of its own, and name that in `extends`"),
         Budget { breach, .. } => Flaw::new(match breach {
-            BudgetBreach::Depth { .. } => format!("values may be nested at most {NESTING} deep"),
+            BudgetBreach::Depth { .. } => too_deep(),
             BudgetBreach::Aliases { .. } | BudgetBreach::Anchors { .. } => {
                 format!("a file may hold at most {ALIASES} aliases and as many anchors")
             }
@@ -84,12 +85,14 @@ fn explain(error: &serde_saphyr::Error, written: &str) -> Flaw {
             let text = error.render_with_formatter(&UserMessageFormatter);
             let cause = text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause);
             let flaw = Flaw::new(format!("this is not valid YAML: {cause}"));
-            if written.starts_with(['*', '{', '[', '@', '!']) {
+            if cause.contains("recursion limit") {
+                Flaw::new(too_deep())
+            } else if written.starts_with(['*', '{', '[', '@', '!']) {
                 flaw.help("close each bracket, and quote a pattern that holds `*`, `{` or `[`")
             } else if cause.contains("escape") {
                 flaw.help("use single quotes around text that holds a `\\`")
             } else {
-                flaw.help("check the quotes and brackets, and indent with spaces")
+                flaw.help("indent with plain spaces, and quote text that holds `: ` or a bracket")
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::trie::{Accesses, Mark, Node, NodeId, ROOT, Role};
+use super::trie::{Accesses, ListId, Mark, Node, NodeId, ROOT, Role};
 use super::{Rank, names};
 use crate::{Access, Action, Policy, Verdict};
 
@@ -30,9 +30,9 @@ struct Cover {
     /// For each access, the best of the rules that have no exceptions.
     settled: [Rank; 3],
     /// Rules that have matched, but have exceptions.
-    held: Set<(Rank, Accesses)>,
-    /// Rules of which an exception has matched.
-    lifted: Set<Rank>,
+    held: Set<(Rank, Accesses, ListId)>,
+    /// The lists of exceptions of which one has matched.
+    lifted: Set<ListId>,
 }
 
 impl Cover {
@@ -46,20 +46,20 @@ impl Cover {
                     }
                 }
             }
-            Role::Holds => insert(&mut self.held, (mark.rank, mark.accesses)),
-            Role::Lifts => insert(&mut self.lifted, mark.rank),
+            Role::Holds(list) => insert(&mut self.held, (mark.rank, mark.accesses, list)),
+            Role::Lifts(list) => insert(&mut self.lifted, list),
         }
     }
 
-    fn is_lifted(&self, rank: Rank) -> bool {
-        self.lifted.binary_search(&rank).is_ok()
+    fn is_lifted(&self, list: ListId) -> bool {
+        self.lifted.binary_search(&list).is_ok()
     }
 
     fn best(&self, access: Access) -> Option<Rank> {
-        let applies = |(rank, accesses): &&(Rank, Accesses)| {
-            accesses.contains(access) && !self.is_lifted(*rank)
+        let applies = |(_, accesses, list): &&(Rank, Accesses, ListId)| {
+            accesses.contains(access) && !self.is_lifted(*list)
         };
-        let held = self.held.iter().find(applies).map_or(NO_RULE, |(rank, _)| *rank);
+        let held = self.held.iter().find(applies).map_or(NO_RULE, |(rank, ..)| *rank);
         Some(held.min(self.settled[access as usize])).filter(|&rank| rank != NO_RULE)
     }
 }
@@ -116,7 +116,10 @@ impl<'p> Place<'p> {
     pub fn pinned(&self) -> Option<Verdict<'p>> {
         let cover = self.cover(false);
         let pins = self.reached().flat_map(|node| {
-            let guard = node.guarded_by.iter().copied().find(|&rank| !cover.is_lifted(rank));
+            let guard = node.guarded_by.iter().find_map(|&(rank, role)| match role {
+                Role::Holds(list) if cover.is_lifted(list) => None,
+                _ => Some(rank),
+            });
             [node.lead_of, guard]
         });
         let rule = self.policy.verdict(Some(pins.flatten().min()?), Action::Deny).rule;

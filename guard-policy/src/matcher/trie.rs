@@ -4,7 +4,7 @@
 //! its names fits, so the work depends on the patterns that the path comes near, and not on how
 //! many there are.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Rank;
 use super::wildcards::Wildcards;
@@ -19,8 +19,14 @@ pub type NodeId = u32;
 /// The node for `/`.
 pub const ROOT: NodeId = 0;
 
+/// Names a list of exceptions. Rules with the same list share it, so it is matched only once.
+pub type ListId = u32;
+
 #[derive(Debug)]
-pub struct Trie(Vec<Node>);
+pub struct Trie {
+    nodes: Vec<Node>,
+    lists: FxHashMap<Vec<PathPattern>, ListId>,
+}
 
 #[derive(Debug, Default)]
 pub struct Node {
@@ -37,7 +43,7 @@ pub struct Node {
     /// The first rule with a pattern whose literal leading part passes through here.
     pub lead_of: Option<Rank>,
     /// The rules that refuse writes and have a pattern that passes through here by name.
-    pub guarded_by: Vec<Rank>,
+    pub guarded_by: Vec<(Rank, Role)>,
 }
 
 /// The end of a pattern.
@@ -55,10 +61,10 @@ pub struct Mark {
 pub enum Role {
     /// The rule applies. It has no exceptions, so nothing can undo that.
     Settles,
-    /// The rule applies, unless it is lifted.
-    Holds,
-    /// An exception: the rule does not apply.
-    Lifts,
+    /// The rule applies, unless one of these exceptions matches.
+    Holds(ListId),
+    /// One of these exceptions matches.
+    Lifts(ListId),
 }
 
 /// A set of [`Access`] values.
@@ -85,7 +91,7 @@ impl Node {
         // Rules come strictest first, so one that is settled here already hides the newcomer.
         let hides = |earlier: &Mark| {
             earlier.role == Role::Settles
-                && mark.role != Role::Lifts
+                && !matches!(mark.role, Role::Lifts(_))
                 && (earlier.accesses, earlier.is_dir) == (mark.accesses, mark.is_dir)
         };
         if self.marks.last() != Some(&mark) && !self.marks.iter().any(hides) {
@@ -96,13 +102,13 @@ impl Node {
 
 impl Default for Trie {
     fn default() -> Self {
-        Self(vec![Node::default()])
+        Self { nodes: vec![Node::default()], lists: FxHashMap::default() }
     }
 }
 
 impl Trie {
     pub fn node(&self, id: NodeId) -> &Node {
-        &self.0[id as usize]
+        &self.nodes[id as usize]
     }
 
     /// Adds a path that no policy can open up.
@@ -116,36 +122,42 @@ impl Trie {
     /// Adds the path patterns and exceptions of a rule.
     pub fn add(&mut self, rank: Rank, rule: &Rule, speller: &mut Speller) {
         let refuses = !rule.written.action.permits();
-        // In a refusing rule, the exception `P/` to the pattern `P` says only that a folder is not
-        // what `P` means. It does not shelter what the rule matches inside that folder.
-        let spares_folder = |exception: &PathPattern, pattern: &PathPattern| {
-            refuses
-                && exception.folders_only
-                && !pattern.folders_only
-                && (exception.root, &exception.steps) == (pattern.root, &pattern.steps)
-                && pattern.steps.last() != Some(&Step::Descend)
-        };
-        let (targets, exceptions) = (&rule.targets.paths, &rule.except.paths);
-
-        let mut role = Role::Settles;
-        for (accesses, exception) in exceptions {
-            if !targets.iter().any(|(_, pattern)| spares_folder(exception, pattern)) {
-                role = Role::Holds;
-                let is_dir = exception.folders_only.then_some(true);
-                let mark =
-                    Mark { rank, role: Role::Lifts, accesses: Accesses::of(accesses), is_dir };
-                self.add_pattern(exception, mark, false, speller);
-            }
-        }
-        for (accesses, pattern) in targets {
-            let spared = exceptions.iter().any(|(_, exception)| spares_folder(exception, pattern));
-            let is_dir = if spared { Some(false) } else { pattern.folders_only.then_some(true) };
+        let (spared, exceptions) = sort_exceptions(rule);
+        let role = self.add_exceptions(rank, exceptions, speller);
+        for (accesses, pattern) in &rule.targets.paths {
+            let is_dir = match pattern.folders_only {
+                true => Some(true),
+                false => spared.contains(pattern).then_some(false),
+            };
             let mark = Mark { rank, role, accesses: Accesses::of(accesses), is_dir };
             self.add_pattern(pattern, mark, refuses && accesses.contains(&Access::Write), speller);
         }
         for program in rule.targets.program_paths().chain(rule.except.program_paths()) {
             self.add_lead(rank, &speller.split(program).0);
         }
+    }
+
+    /// Adds a list of exceptions unless it is known, and returns the role of its rule's patterns.
+    fn add_exceptions(
+        &mut self,
+        rank: Rank,
+        list: Vec<PathPattern>,
+        speller: &mut Speller,
+    ) -> Role {
+        if list.is_empty() {
+            return Role::Settles;
+        }
+        if let Some(&id) = self.lists.get(&list) {
+            return Role::Holds(id);
+        }
+        let id = self.lists.len() as ListId;
+        for exception in &list {
+            let is_dir = exception.folders_only.then_some(true);
+            let mark = Mark { rank, role: Role::Lifts(id), accesses: Accesses::of(&[]), is_dir };
+            self.add_pattern(exception, mark, false, speller);
+        }
+        self.lists.insert(list, id);
+        Role::Holds(id)
     }
 
     fn add_pattern(
@@ -167,8 +179,8 @@ impl Trie {
                     Step::Descend => false,
                 };
                 let guarded_by = &mut self.node_mut(at).guarded_by;
-                if guards && by_name && guarded_by.last() != Some(&mark.rank) {
-                    guarded_by.push(mark.rank);
+                if guards && by_name && guarded_by.last() != Some(&(mark.rank, mark.role)) {
+                    guarded_by.push((mark.rank, mark.role));
                 }
             }
             self.node_mut(at).mark(mark);
@@ -189,7 +201,7 @@ impl Trie {
 
     /// The node that `step` leads to from `at`, which is made if it is new.
     fn follow(&mut self, at: NodeId, step: &Step) -> NodeId {
-        let new = self.0.len() as NodeId;
+        let new = self.nodes.len() as NodeId;
         let node = self.node_mut(at);
         let next = match step {
             Step::Name(name) => node.names.get(name).copied().unwrap_or_else(|| {
@@ -206,12 +218,35 @@ impl Trie {
             Step::Descend => *node.descent.get_or_insert(new),
         };
         if next == new {
-            self.0.push(Node { stays: *step == Step::Descend, ..Node::default() });
+            self.nodes.push(Node { stays: *step == Step::Descend, ..Node::default() });
         }
         next
     }
 
     fn node_mut(&mut self, id: NodeId) -> &mut Node {
-        &mut self.0[id as usize]
+        &mut self.nodes[id as usize]
     }
+}
+
+/// Splits a rule's exceptions into the patterns whose folders they spare, and the others.
+///
+/// In a refusing rule, the exception `P/` to the pattern `P` says only that a folder is not what
+/// `P` means. It does not shelter what the rule matches inside that folder.
+fn sort_exceptions(rule: &Rule) -> (FxHashSet<PathPattern>, Vec<PathPattern>) {
+    let can_spare = |exception: &PathPattern| {
+        !rule.written.action.permits()
+            && exception.folders_only
+            && exception.steps.last() != Some(&Step::Descend)
+    };
+    let targets: FxHashSet<_> = rule.targets.paths.iter().map(|(_, pattern)| pattern).collect();
+    let (mut spared, mut others) = (FxHashSet::default(), Vec::new());
+    for (_, exception) in &rule.except.paths {
+        let pattern = PathPattern { folders_only: false, ..exception.clone() };
+        if can_spare(exception) && targets.contains(&pattern) {
+            spared.insert(pattern);
+        } else {
+            others.push(exception.clone());
+        }
+    }
+    (spared, others)
 }

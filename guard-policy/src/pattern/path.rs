@@ -27,7 +27,7 @@ pub enum Step {
 }
 
 /// A path pattern with no braces left in it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct PathPattern {
     pub root: Root,
     pub steps: Vec<Step>,
