@@ -1,0 +1,70 @@
+//! The policy named `default`.
+
+use crate::support::{check, judge, policy};
+
+const DEFAULT: &str = "version: 1\nextends: default\n";
+
+#[test]
+fn everyday_work_is_allowed() {
+    check(
+        &policy(DEFAULT),
+        &[
+            ("read /usr/include/stdio.h", "allow system"),
+            ("read /proc/7/status", "allow system"),
+            ("read /", "allow list-root"),
+            ("read /home/", "allow list-top-folders"),
+            ("read /home/dev/", "allow list-home"),
+            ("read /home/dev/.cargo/bin/cargo", "allow toolchains"),
+            ("read /home/dev/dotfiles/bashrc", "allow dotfiles"),
+            ("write /home/dev/app/src/main.rs", "allow workspace"),
+            ("write /home/dev/app/.env.example", "allow workspace"),
+            ("write /home/dev/app/.env.local.sample", "allow workspace"),
+            ("write /home/dev/app/.env/bin/python", "allow workspace"),
+            ("write /tmp/x", "allow temporary-files"),
+            ("write /home/dev/.cargo/registry/x", "allow caches"),
+            ("write /dev/pts/3", "allow devices"),
+            ("exec git status", "allow programs"),
+            ("connect [::1]:3000", "allow localhost"),
+        ],
+    );
+}
+
+#[test]
+fn secrets_and_the_rest_of_the_machine_are_refused() {
+    let policy = policy(DEFAULT);
+    let cases = [
+        ("read /home/dev/app/.env", "deny env-files"),
+        ("write /tmp/a/.env.production", "deny env-files"),
+        ("read /home/dev/.ssh/id_ed25519", "deny keys"),
+        ("read /home/dev/.local/share/keyrings/login.keyring", "deny keys"),
+        ("read /home/dev/.aws/credentials", "deny cloud-credentials"),
+        ("read /home/dev/.cargo/credentials.toml", "deny tokens"),
+        ("read /home/dev/.config/git/credentials", "deny tokens"),
+        ("read /etc/shadow-", "deny passwords"),
+        ("read /home/dev/.bash_history", "deny histories"),
+        ("read /home/dev/Documents/", "deny default"),
+        ("read /home/other/", "deny default"),
+        ("read /root/", "deny default"),
+        ("read /dev/sda", "deny default"),
+        ("write /home/dev/.bashrc", "deny default"),
+        ("write /home/dev/.cargo/bin/cargo", "deny default"),
+        ("write /etc/hosts", "deny default"),
+        ("connect 192.0.2.1:443", "deny default"),
+        ("connect /run/docker.sock", "deny default"),
+    ];
+    check(&policy, &cases);
+    for (request, _) in cases {
+        let verdict = judge(&policy, request);
+        assert_eq!(verdict.reason.is_some(), verdict.rule != "default", "{request}");
+    }
+}
+
+#[test]
+fn ordinary_folders_move_freely() {
+    let policy = policy(DEFAULT);
+    for (from, to) in [("/home/dev/app/a", "/home/dev/app/b/c/d"), ("/tmp/a", "/tmp/b/c")] {
+        let (from, to) = (policy.place(from.as_bytes()), policy.place(to.as_bytes()));
+        assert!(from.same_beneath(&to));
+        assert_eq!((from.pinned(), to.pinned()), (None, None));
+    }
+}

@@ -1,0 +1,203 @@
+//! What holds of every policy, checked on generated ones. The alphabets are small so that
+//! patterns and requests meet often.
+
+use std::net::SocketAddr;
+
+use guard_common::address::{Address, Step};
+use guard_policy::{Access, Action, Request};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::{Config, RngSeed};
+use serde_json::json;
+
+use crate::reference::{self, Rule};
+use crate::support::{judge, load, policy};
+
+const NAMES: &[&str] = &["a", "b", "ab", "ba", "aba", "c"];
+const STEPS: &[&str] =
+    &["a", "a", "b", "ab", "*", "**", "a*", "*a", "*b*", "?", "[ac]", "a*a", "?b*", "*ab*"];
+const HOSTS: &[&str] = &[
+    "*",
+    "localhost",
+    "0.0.0.0/0",
+    "0.0.0.0/2",
+    "10.0.0.0/8",
+    "10.0.0.1/32",
+    "[::/0]",
+    "[fd00::/8]",
+    "[fd00::/127]",
+];
+const ADDRESSES: &[&str] = &[
+    "0.0.0.0",
+    "127.0.0.1",
+    "10.0.0.1",
+    "10.0.0.2",
+    "192.0.2.1",
+    "[::]",
+    "[::1]",
+    "[::ffff:10.0.0.1]",
+    "[fd00::1]",
+    "[fd00::2]",
+];
+
+fn path() -> impl Strategy<Value = String> {
+    vec(select(NAMES), 1..5).prop_map(|names| format!("/{}", names.join("/")))
+}
+
+fn address() -> impl Strategy<Value = String> {
+    (select(ADDRESSES), 1..4).prop_map(|(host, port)| format!("{host}:{port}"))
+}
+
+fn line(programs: &'static [&str], words: &'static [&str]) -> BoxedStrategy<String> {
+    let parts = (select(programs), vec(select(words), 0..4));
+    parts.prop_map(|(program, words)| [vec![program], words].concat().join(" ")).boxed()
+}
+
+fn pattern(key: &str) -> BoxedStrategy<String> {
+    match key {
+        "exec" => line(&["*", "git", "sh", "g*"], &["a", "b", "a*", "-f", "-n", "--force"]),
+        "connect" => (select(HOSTS), select(&["*", "1", "2"]))
+            .prop_map(|(host, port)| format!("{host}:{port}"))
+            .boxed(),
+        _ => (select(&["*", "a", "**", "**"]), vec(select(STEPS), 0..3), select(&["", "", "/"]))
+            .prop_map(|(first, rest, end)| {
+                let mut steps = [vec![first], rest].concat();
+                steps.dedup_by(|a, b| (*a, *b) == ("**", "**"));
+                format!("/{}{end}", steps.join("/"))
+            })
+            .boxed(),
+    }
+}
+
+fn rule() -> impl Strategy<Value = Rule> {
+    select(&["read", "write", "files", "exec", "connect"]).prop_flat_map(|key| {
+        let lists = (vec(pattern(key), 1..3), vec(pattern(key), 0..3));
+        (select(&Action::ALL), lists, 0..4).prop_map(
+            move |(action, (patterns, mut except), roll)| {
+                if roll == 0 && key == "files" && !patterns[0].ends_with('/') {
+                    except.push(format!("{}/", patterns[0]));
+                }
+                Rule { id: String::new(), action, key, patterns, except }
+            },
+        )
+    })
+}
+
+fn rules() -> impl Strategy<Value = Vec<Rule>> {
+    let named = |(number, rule)| Rule { id: format!("r{number}"), ..rule };
+    vec(rule(), 0..12).prop_map(move |rules| rules.into_iter().enumerate().map(named).collect())
+}
+
+fn requests() -> impl Strategy<Value = Vec<String>> {
+    let words = &["a", "b", "ab", "-f", "-nf", "--force", "--fo", "--"];
+    let file = (select(&["read", "write"]), path(), select(&["", "/"]));
+    let request = prop_oneof![
+        3 => file.prop_map(|(kind, path, end)| format!("{kind} {path}{end}")),
+        2 => line(&["git", "ls", "sh git"], words).prop_map(|line| format!("exec {line}")),
+        1 => address().prop_map(|address| format!("connect {address}")),
+    ];
+    vec(request, 60)
+}
+
+fn text(rules: &[Rule], default: Action) -> String {
+    let rules: Vec<_> = (rules.iter())
+        .map(|r| json!({"id": r.id, "action": r.action, r.key: r.patterns, "except": r.except}))
+        .collect();
+    let default = json!({"files": default, "exec": default, "connect": default});
+    json!({"version": 1, "default": default, "rules": rules}).to_string()
+}
+
+proptest! {
+    #![proptest_config(Config {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    })]
+
+    #[test]
+    fn the_matcher_agrees_with_the_reference(
+        rules in rules(), default in select(&Action::ALL), requests in requests(),
+    ) {
+        let policy = policy(&text(&rules, default));
+        for request in &requests {
+            let verdict = judge(&policy, request);
+            let expected = reference::decide(&rules, default, request);
+            prop_assert_eq!((verdict.action, verdict.rule), expected, "{}", request);
+        }
+    }
+
+    #[test]
+    fn order_does_not_matter(
+        (rules, shuffled) in rules().prop_flat_map(|r| (Just(r.clone()), Just(r).prop_shuffle())),
+        default in select(&Action::ALL),
+        requests in requests(),
+    ) {
+        let (one, other) = (policy(&text(&rules, default)), policy(&text(&shuffled, default)));
+        for request in &requests {
+            prop_assert_eq!(judge(&one, request).action, judge(&other, request).action);
+        }
+    }
+
+    #[test]
+    fn adding_a_deny_never_grants(
+        mut rules in rules(), new in rule(), default in select(&Action::ALL), requests in requests(),
+    ) {
+        let before = policy(&text(&rules, default));
+        rules.insert(rules.len() / 2, Rule { id: "new".into(), action: Action::Deny, ..new });
+        let after = policy(&text(&rules, default));
+        for request in &requests {
+            let (before, after) = (judge(&before, request), judge(&after, request));
+            prop_assert!(after == before || (after.action, after.rule) == (Action::Deny, "new"));
+        }
+    }
+
+    #[test]
+    fn flattening_keeps_every_verdict(
+        rules in rules(), default in select(&Action::ALL), requests in requests(),
+    ) {
+        let text = text(&rules, default).replacen('{', r#"{"extends": "default", "#, 1);
+        let (original, flat) = (policy(&text), policy(&load(&text).unwrap().to_yaml()));
+        for request in &requests {
+            prop_assert_eq!(judge(&original, request), judge(&flat, request));
+        }
+    }
+
+    #[test]
+    fn the_address_list_agrees_with_decide(
+        rules in rules(), default in select(&Action::ALL), addresses in vec(address(), 30),
+    ) {
+        let policy = policy(&text(&rules, default));
+        let entries = policy.address_entries();
+        for destination in addresses.iter().map(|text| text.parse::<SocketAddr>().unwrap()) {
+            let address = Address::from(destination.ip());
+            let mut step = Step::Next(0);
+            while let Step::Next(index) = step {
+                step = entries[index as usize].step(index, &address, destination.port());
+            }
+            let verdict = policy.decide(&Request::Address(destination));
+            prop_assert_eq!(step == Step::Allow, verdict.action.permits(), "{}", destination);
+        }
+    }
+
+    #[test]
+    fn folders_that_are_the_same_beneath_hold_the_same_verdicts(
+        rules in rules(), folders in vec(path(), 10), tails in vec(path(), 10),
+    ) {
+        let policy = policy(&text(&rules, Action::Deny));
+        let place = |path: &str| policy.place(path.as_bytes());
+        let pairs = folders.iter().flat_map(|one| folders.iter().map(move |other| (one, other)));
+        for (one, other) in pairs.filter(|(one, other)| place(one).same_beneath(&place(other))) {
+            for tail in &tails {
+                let names = tail[1..].split('/').map(str::as_bytes);
+                let here = names.fold(place(one), |at, name| at.child(name));
+                let there = place(&format!("{other}{tail}"));
+                prop_assert_eq!(here.pinned(), there.pinned());
+                for access in [Access::Read, Access::Write] {
+                    prop_assert_eq!(here.decide(access, false), there.decide(access, false));
+                    prop_assert_eq!(here.decide(access, true), there.decide(access, true));
+                }
+            }
+        }
+    }
+}

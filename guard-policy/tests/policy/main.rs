@@ -1,0 +1,11 @@
+//! The crate as its callers see it: policies go in as text, and verdicts or errors come out.
+
+mod built_in;
+mod commands;
+mod destinations;
+mod errors;
+mod laws;
+mod loading;
+mod paths;
+mod reference;
+mod support;
