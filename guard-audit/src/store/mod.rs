@@ -13,6 +13,8 @@ mod prune;
 mod query;
 mod row;
 mod schema;
+#[cfg(test)]
+mod tests;
 mod verify;
 mod witness;
 

@@ -91,7 +91,7 @@ fn check_records(db: &Connection, key: &Key, head: &Head) -> Result<(u64, Vec<Da
     for lane in Lane::BOTH {
         let (tip, lane) = (head.chain(lane).tip, lane as usize);
         if damage[lane].is_none() && walks[lane].position != tip {
-            let seq = holes[lane].unwrap_or(expected).min(tip.seq);
+            let seq = holes[lane].unwrap_or(expected).min(tip.seq.max(1));
             damage[lane] = Some(Damage::new(seq, "it was removed, or cut off the end"));
         }
     }

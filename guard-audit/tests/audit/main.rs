@@ -1,0 +1,9 @@
+//! The crate as its callers see it.
+
+mod common;
+mod files;
+mod limit;
+mod query;
+mod tampering;
+mod view;
+mod wire;
