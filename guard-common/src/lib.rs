@@ -7,3 +7,7 @@
 #![forbid(unsafe_code)]
 
 pub mod address;
+pub mod digest;
+pub mod event;
+pub mod offsets;
+pub mod table;

@@ -1,2 +1,90 @@
-//! x
-fn main() {}
+//! The `guard` binary: launcher, supervisor, daemon and the commands around them.
+//!
+//! `docs/architecture.md` has the map.
+
+#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+compile_error!("guard runs on Linux on x86-64");
+
+mod cli;
+mod command;
+mod commands;
+mod control;
+mod daemon;
+mod launch;
+mod layout;
+mod policy;
+mod procfs;
+mod record;
+mod requirements;
+mod sandbox;
+mod supervisor;
+mod sys;
+
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::cli::Cli;
+use crate::layout::Layout;
+
+/// Prints a line of guard's own on standard error, which may be closed.
+macro_rules! say {
+    ($($words:tt)*) => {
+        $crate::tell(&format!("guard: {}\n", format_args!($($words)*)))
+    };
+}
+pub(crate) use say;
+
+/// Prints text on standard error in one piece, with its colours if that is a terminal.
+fn tell(text: &str) {
+    let mut plain =
+        anstream::AutoStream::new(Vec::new(), anstream::AutoStream::choice(&std::io::stderr()));
+    let _ = plain
+        .write_all(text.as_bytes())
+        .and_then(|()| std::io::stderr().write_all(&plain.into_inner()));
+}
+
+fn main() -> ExitCode {
+    let is_run = std::env::args_os().nth(1).is_some_and(|word| word == "run");
+    let failure = if is_run { launch::FAILED } else { 1 };
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => {
+            let _ = error.print();
+            return ExitCode::from(if is_run && error.use_stderr() {
+                failure
+            } else {
+                error.exit_code() as u8
+            });
+        }
+    };
+    ExitCode::from(execute(cli).unwrap_or_else(|error| {
+        if error
+            .downcast_ref::<std::io::Error>()
+            .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+            && !is_run
+        {
+            return 0;
+        }
+        match error.downcast_ref::<guard_policy::Error>() {
+            Some(mistake) => tell(&(mistake.styled() + "\n")),
+            None => say!("{error:#}"),
+        }
+        failure
+    }))
+}
+
+fn execute(cli: Cli) -> anyhow::Result<u8> {
+    let layout = Layout::from_environment()?;
+    match cli {
+        Cli::Run(options) => return launch::run(&layout, &options),
+        Cli::Doctor { json } => return commands::doctor::run(&layout, json),
+        Cli::Daemon { audit_size } => daemon::serve(layout, audit_size)?,
+        Cli::Audit(options) => commands::audit::run(&layout, &options)?,
+        Cli::Policy(command) => commands::policy::run(&layout, command)?,
+        Cli::Ps { json } => commands::runs::list(&layout, json)?,
+        Cli::Stop { run } => commands::runs::stop(&layout, run)?,
+    }
+    Ok(0)
+}

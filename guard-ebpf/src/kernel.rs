@@ -1,0 +1,144 @@
+//! Safe wrappers around the kernel's helper functions.
+
+#![allow(unsafe_code)]
+
+use core::ffi::c_void;
+use core::ptr;
+use core::sync::atomic::AtomicU64;
+
+use aya_ebpf::Global;
+use aya_ebpf::bindings::{bpf_pidns_info, bpf_sock_addr};
+use aya_ebpf::helpers::{self, generated};
+use aya_ebpf::programs::SockAddrContext;
+use guard_common::digest::{BLOCK_BYTES, Block};
+use guard_common::offsets::Offsets;
+
+#[unsafe(link_section = "license")]
+#[unsafe(no_mangle)]
+static LICENSE: [u8; 13] = *b"Dual MIT/GPL\0";
+
+#[unsafe(no_mangle)]
+static OFFSETS: Global<Offsets> = Global::new(Offsets::UNSET);
+
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo) -> ! {
+    // The verifier refuses a program from which this loop can be reached.
+    loop {}
+}
+
+/// One of this kernel's offsets.
+#[inline(always)]
+pub fn offset(pick: impl FnOnce(&Offsets) -> &u32) -> u64 {
+    // SAFETY: `Global` is a transparent wrapper, and the loader fills it before the program runs.
+    // The read is volatile so that the compiler does not use the value in the object file.
+    u64::from(unsafe { ptr::read_volatile(pick(&*ptr::from_ref(&OFFSETS).cast::<Offsets>())) })
+}
+
+/// The `N` words at an address in the kernel.
+#[inline(always)]
+pub fn words<const N: usize>(address: u64) -> Option<[u64; N]> {
+    // SAFETY: the helper checks the address, and any bits are a valid word.
+    unsafe { helpers::bpf_probe_read_kernel(address as *const [u64; N]) }.ok()
+}
+
+/// The word at an address in the kernel.
+#[inline(always)]
+pub fn word(address: u64) -> Option<u64> {
+    words::<1>(address).map(|[word]| word)
+}
+
+/// Up to one block of the kernel's memory, or with `USER` of the current process's.
+#[inline(always)]
+pub fn block<const USER: bool>(address: u64, length: u64) -> Option<Block> {
+    let mut block = Block::default();
+    // VERIFIER: a mask on a value that the compiler cannot see through is a bound that survives.
+    let length = (opaque(length.min(BLOCK_BYTES as u64) - 1) & (BLOCK_BYTES as u64 - 1)) + 1;
+    let (to, from) = (block.as_mut_ptr().cast(), address as *const c_void);
+    // SAFETY: `length` is at most the block's size, and the helpers check the address.
+    let status = unsafe {
+        match USER {
+            true => generated::bpf_probe_read_user(to, length as u32, from),
+            false => generated::bpf_probe_read_kernel(to, length as u32, from),
+        }
+    };
+    (status == 0).then_some(block)
+}
+
+/// Hides a value from the optimiser, which would otherwise drop a bound that the verifier needs.
+#[inline(always)]
+pub fn opaque(value: u64) -> u64 {
+    // SAFETY: a local is valid to read.
+    unsafe { ptr::read_volatile(&value) }
+}
+
+/// A loop whose body the verifier checks once, however often it runs.
+pub trait Loop: Sized {
+    /// One turn. Returns whether to go on.
+    fn turn(&mut self, index: u32) -> bool;
+
+    /// Takes turns until one says to stop, or `limit` of them are done.
+    #[inline(always)]
+    fn repeat(&mut self, limit: u32) {
+        extern "C" fn callback<L: Loop>(index: u32, state: &mut L) -> u64 {
+            u64::from(!state.turn(index))
+        }
+        let (callback, state) = (callback::<Self> as *mut c_void, ptr::from_mut(self).cast());
+        // SAFETY: the callback takes this very type, and does not outlive the call.
+        unsafe { generated::bpf_loop(limit, callback, state, 0) };
+    }
+}
+
+/// The id of the current process's cgroup.
+#[inline(always)]
+pub fn current_cgroup() -> u64 {
+    // SAFETY: the helper takes no arguments.
+    unsafe { generated::bpf_get_current_cgroup_id() }
+}
+
+/// The current process's id in a pid namespace, or 0 if it lives in another.
+#[inline(always)]
+pub fn current_pid([device, inode]: [u64; 2]) -> u32 {
+    let mut ids = bpf_pidns_info { pid: 0, tgid: 0 };
+    let size = size_of::<bpf_pidns_info>() as u32;
+    // SAFETY: the size is that of the structure which the helper fills.
+    unsafe { generated::bpf_get_ns_current_pid_tgid(device, inode, &mut ids, size) };
+    ids.tgid
+}
+
+/// Kills the current process before it returns to user space. Returns the helper's status.
+#[inline(always)]
+pub fn kill_current() -> i64 {
+    // SAFETY: the helper takes a plain number, that of SIGKILL.
+    unsafe { generated::bpf_send_signal(9) }
+}
+
+/// One 32-bit field of the destination that a program is asked about.
+#[inline(always)]
+pub fn destination(context: &SockAddrContext, pick: impl FnOnce(&bpf_sock_addr) -> &u32) -> u32 {
+    // SAFETY: the kernel passes a valid context.
+    // VERIFIER: a volatile read is not merged with its neighbours into one that is refused.
+    unsafe { ptr::read_volatile(pick(&*context.sock_addr)) }
+}
+
+/// Adds one to a shared counter. `core` offers no atomic arithmetic on this target.
+#[inline(always)]
+pub fn add_one(counter: &AtomicU64) {
+    use core::intrinsics::{AtomicOrdering, atomic_xadd};
+    // SAFETY: the pointer comes from an atomic.
+    unsafe { atomic_xadd::<u64, u64, { AtomicOrdering::SeqCst }>(counter.as_ptr(), 1) };
+}
+
+/// Zeroes a shared word if it holds `expected`. Returns whether it did.
+#[inline(always)]
+pub fn take(word: &AtomicU64, expected: u64) -> bool {
+    use core::intrinsics::{AtomicOrdering::SeqCst, atomic_cxchg};
+    // SAFETY: the pointer comes from an atomic.
+    unsafe { atomic_cxchg::<u64, { SeqCst }, { SeqCst }>(word.as_ptr(), expected, 0) }.1
+}
+
+/// Reads a word that another CPU may be writing.
+#[inline(always)]
+pub fn peek(word: &AtomicU64) -> u64 {
+    // SAFETY: the pointer comes from an atomic, and an aligned load is whole.
+    unsafe { ptr::read_volatile(word.as_ptr()) }
+}

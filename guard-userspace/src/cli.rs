@@ -1,0 +1,153 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use guard_audit::{Decision, Kind};
+
+/// Runs an AI agent, or any command, under a policy for files, commands and connections.
+#[derive(Parser)]
+#[command(name = "guard", version)]
+#[command(after_help = "GUARD_DIR moves the daemon's socket, store and pins under one folder.")]
+pub enum Cli {
+    /// Run a command under a policy
+    #[command(
+        after_help = "Ends as the command ended. 125: guard failed. 126: refused. 127: not found."
+    )]
+    Run(Run),
+    /// Serve runs and keep the audit store, as root and in the foreground
+    Daemon {
+        /// Keep the audit store under this size from now on, such as 2GiB [at first: 1GiB]
+        #[arg(long, value_name = "SIZE", value_parser = guard_audit::parse_size)]
+        audit_size: Option<u64>,
+    },
+    /// Read the audit stream
+    Audit(Audit),
+    /// Check, print or question a policy
+    #[command(subcommand)]
+    Policy(Policy),
+    /// Check that a run could start, and say how to fix what is missing
+    Doctor {
+        /// Print one JSON object
+        #[arg(long)]
+        json: bool,
+    },
+    /// List live runs
+    Ps {
+        /// Print one JSON object a line
+        #[arg(long)]
+        json: bool,
+    },
+    /// Kill every process of a run
+    Stop {
+        /// The run's name or id
+        run: String,
+    },
+}
+
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    pub rules: Rules,
+    /// A name for the run [default: the command's]
+    #[arg(long, value_parser = crate::control::run_name)]
+    pub name: Option<String>,
+    /// What judges reads
+    #[arg(long, env = "GUARD_ENGINE", default_value = "auto", ignore_case = true)]
+    pub engine: Engine,
+    /// The command and its arguments
+    #[arg(required = true, trailing_var_arg = true)]
+    pub command: Vec<OsString>,
+}
+
+/// What settles the rules of a run.
+#[derive(Args, Default)]
+pub struct Rules {
+    /// A policy file, or a built-in policy's name
+    /// [default: ~/.config/guard/policy.yaml, /etc/guard/policy.yaml, or `default`]
+    #[arg(long, global = true)]
+    pub policy: Option<PathBuf>,
+    /// The folder that `${workspace}` means [default: the current one]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub workspace: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Engine {
+    Auto,
+    Lsm,
+    Supervisor,
+}
+
+#[derive(Args)]
+#[command(args_conflicts_with_subcommands = true)]
+pub struct Audit {
+    #[command(subcommand)]
+    pub command: Option<AuditCommand>,
+    /// Show the latest records, then new ones as they come
+    #[arg(long, short)]
+    pub follow: bool,
+    /// Only the runs with this name or id
+    #[arg(long, value_name = "NAME|ID")]
+    pub run: Option<String>,
+    /// Only this decision: allow, alert, deny or kill
+    #[arg(long)]
+    pub decision: Option<Decision>,
+    /// Only this kind: run, exec, read, write, connect or lost
+    #[arg(long)]
+    pub kind: Option<Kind>,
+    /// Only from this time on, such as 10m, 2h or 2026-12-31
+    #[arg(long, value_name = "TIME", value_parser = |text: &str| guard_audit::parse_since(text, jiff::Timestamp::now()))]
+    pub since: Option<i64>,
+    /// Print one JSON object a line
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum AuditCommand {
+    /// Check that no record was edited, removed or cut off (needs root)
+    Verify,
+}
+
+#[derive(Subcommand)]
+pub enum Policy {
+    /// Validate a policy
+    Check {
+        /// A file, or a built-in policy's name [default: the one that a run would use]
+        policy: Option<PathBuf>,
+    },
+    /// Print a policy with all that it extends
+    Show {
+        /// A file, or a built-in policy's name [default: the one that a run would use]
+        policy: Option<PathBuf>,
+    },
+    /// Say what would happen to a request, and why
+    Explain {
+        #[command(flatten)]
+        rules: Rules,
+        /// Print one JSON object
+        #[arg(long, global = true)]
+        json: bool,
+        #[command(subcommand)]
+        question: Question,
+    },
+    /// Print the JSON Schema of policy files
+    Schema,
+}
+
+#[derive(Subcommand)]
+pub enum Question {
+    /// Opening a file or listing a folder
+    Read { path: PathBuf },
+    /// Any change to a file or folder
+    Write { path: PathBuf },
+    /// Reaching ADDRESS:PORT, localhost:PORT, unix:PATH or unix:@NAME
+    Connect { destination: String },
+    /// Starting a command
+    Exec {
+        #[arg(required = true, trailing_var_arg = true)]
+        command: Vec<OsString>,
+    },
+}

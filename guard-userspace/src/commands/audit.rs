@@ -1,0 +1,103 @@
+//! `guard audit`.
+
+use std::io::Write;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use guard_audit::{Filter, Page, Store, View, json_line};
+use nix::unistd::geteuid;
+
+use crate::cli::{Audit, AuditCommand};
+use crate::control::Request;
+use crate::control::client::Client;
+use crate::layout::Layout;
+use crate::say;
+
+/// How many records `--follow` starts with.
+const LATEST: usize = 20;
+const POLL: Duration = Duration::from_millis(100);
+
+pub fn run(layout: &Layout, options: &Audit) -> Result<()> {
+    if let Some(AuditCommand::Verify) = options.command {
+        ensure!(
+            geteuid().is_root(),
+            "only root can read the chain's key: run `sudo guard audit verify`"
+        );
+        let store = Store::read(&layout.state)?;
+        let store = store
+            .with_context(|| format!("there is no audit store in {}", layout.state.display()))?;
+        return Ok(writeln!(std::io::stdout(), "{}", store.verify()?)?);
+    }
+    let Audit { decision, kind, since, .. } = *options;
+    let source = Source {
+        layout,
+        filter: Filter { uid: None, run: options.run.clone(), decision, kind, since },
+    };
+    let mut after = if options.follow && since.is_none() { source.tail_start()? } else { 0 };
+    let (mut out, mut view) = (anstream::stdout().lock(), View::new());
+    let (mut has_shown, mut is_cut_off) = (false, false);
+    loop {
+        let page = match source.page(after) {
+            Ok(page) => page,
+            // A restarted daemon goes on from the same place.
+            Err(error) if options.follow => {
+                if !std::mem::replace(&mut is_cut_off, true) {
+                    say!("waiting: {error:#}");
+                }
+                std::thread::sleep(POLL * 5);
+                continue;
+            }
+            Err(error) => return Err(error),
+        };
+        let mut text = String::new();
+        for record in &page.records {
+            if !std::mem::replace(&mut has_shown, true) && !options.json {
+                text += &(view.header() + "\n");
+            }
+            text += &if options.json { json_line(record) } else { view.line(record) };
+            text.push('\n');
+        }
+        out.write_all(text.as_bytes())?;
+        (after, is_cut_off) = (page.next, false);
+        if !page.more && !options.follow {
+            if !has_shown && !options.json {
+                say!("no records match");
+            }
+            return Ok(());
+        } else if !page.more {
+            std::thread::sleep(POLL);
+        }
+    }
+}
+
+/// The store itself for root, and for anyone else their own records by way of a daemon.
+struct Source<'a> {
+    layout: &'a Layout,
+    filter: Filter,
+}
+
+impl Source<'_> {
+    fn tail_start(&self) -> Result<u64> {
+        if !geteuid().is_root() {
+            return self
+                .daemon()?
+                .ask(&Request::Tail { filter: self.filter.clone(), latest: LATEST });
+        }
+        Ok(Store::read(&self.layout.state)?
+            .map_or(Ok(0), |store| store.tail_start(&self.filter, LATEST))?)
+    }
+
+    fn page(&self, after: u64) -> Result<Page> {
+        if !geteuid().is_root() {
+            return self.daemon()?.ask(&Request::Page { filter: self.filter.clone(), after });
+        }
+        let empty = Page { records: Vec::new(), next: after, more: false };
+        Ok(Store::read(&self.layout.state)?
+            .map_or(Ok(empty), |store| store.page(&self.filter, after))?)
+    }
+
+    fn daemon(&self) -> Result<Client> {
+        Client::any(self.layout)
+            .map_err(|error| anyhow::anyhow!("{error:#} `sudo guard audit` needs none."))
+    }
+}

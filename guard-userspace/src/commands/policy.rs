@@ -1,0 +1,57 @@
+//! `guard policy`.
+
+use std::io::Write;
+
+use anyhow::Result;
+use guard_audit::{inert, json_line};
+use guard_policy::{Action, DEFAULT_RULE, Document};
+
+use crate::cli::Policy;
+use crate::layout::Layout;
+use crate::policy;
+
+pub fn run(layout: &Layout, command: Policy) -> Result<()> {
+    let text = match command {
+        Policy::Schema => guard_policy::schema(),
+        Policy::Show { policy: named } => {
+            let home = policy::home()?;
+            Document::load(&policy::choose(named.as_deref(), &home), &home)?.to_yaml()
+        }
+        Policy::Check { policy: named } => {
+            let home = policy::home()?;
+            let chosen = policy::choose(named.as_deref(), &home);
+            let count = Document::load(&chosen, &home)?.rule_count();
+            format!(
+                "{} is valid: {count} rule{}.",
+                chosen.display(),
+                if count == 1 { "" } else { "s" }
+            )
+        }
+        Policy::Explain { rules, json, question } => {
+            let policy = policy::load(&rules, &policy::home()?, layout)?;
+            let (target, verdict) = super::explain::answer(&policy, question)?;
+            let reason =
+                verdict.reason.or((verdict.rule == DEFAULT_RULE).then_some("No rule matches."));
+            if json {
+                let (decision, rule) = (verdict.action, verdict.rule);
+                json_line(
+                    &serde_json::json!({ "decision": decision, "rule": rule, "reason": reason, "target": target }),
+                )
+            } else {
+                let reason = reason.map_or(String::new(), |reason| format!(": {}", inert(reason)));
+                let unasked = if verdict.action == Action::Ask {
+                    "\nIn this version `ask` refuses."
+                } else {
+                    ""
+                };
+                format!(
+                    "{} {} (rule {}){reason}{unasked}",
+                    verdict.action,
+                    inert(&target),
+                    inert(verdict.rule)
+                )
+            }
+        }
+    };
+    Ok(writeln!(std::io::stdout(), "{}", text.trim_end())?)
+}

@@ -1,0 +1,62 @@
+//! The client's side of the control socket.
+
+use std::io::{Read, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
+use serde::de::DeserializeOwned;
+
+use super::Request;
+use crate::layout::Layout;
+use crate::sys::socket::receive_files;
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// A connection, good for one request.
+pub struct Client(UnixStream);
+
+impl Client {
+    pub fn connect(socket: &Path) -> Result<Self> {
+        let stream = UnixStream::connect(socket).map_err(|error| {
+            let socket = socket.display();
+            anyhow!("no daemon answers at {socket}: {error}\nStart one with `sudo guard daemon`.")
+        })?;
+        let is_root = getsockopt(&stream, PeerCredentials)?.uid() == 0;
+        ensure!(is_root, "what listens at {} is not root's daemon", socket.display());
+        stream.set_read_timeout(Some(PATIENCE))?;
+        Ok(Self(stream))
+    }
+
+    /// Connects to the daemon, or else to an embedded one. Each knows all runs and records.
+    pub fn any(layout: &Layout) -> Result<Self> {
+        Self::connect(&layout.socket()).or_else(|error| {
+            layout.embedded_sockets().iter().find_map(|path| Self::connect(path).ok()).ok_or(error)
+        })
+    }
+
+    pub fn ask<T: DeserializeOwned>(self, request: &Request) -> Result<T> {
+        self.ask_for_files(request).map(|(reply, _)| reply)
+    }
+
+    pub fn ask_for_files<T: DeserializeOwned>(
+        mut self,
+        request: &Request,
+    ) -> Result<(T, Vec<OwnedFd>)> {
+        // A daemon that turns a client away says why and hangs up, so its reply comes first.
+        let _ = self.0.write_all((serde_json::to_string(request)? + "\n").as_bytes());
+        let mut reply = vec![0; 4096];
+        let (length, files) =
+            receive_files(self.0.as_fd(), &mut reply).context("the daemon did not answer")?;
+        reply.truncate(length);
+        if !reply.ends_with(b"\n") {
+            self.0.read_to_end(&mut reply).context("the daemon did not answer")?;
+        }
+        let reply: Result<T, String> =
+            serde_json::from_slice(&reply).context("the daemon hung up before it had answered")?;
+        Ok((reply.map_err(|refusal| anyhow!(refusal))?, files))
+    }
+}

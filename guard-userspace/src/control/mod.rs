@@ -1,0 +1,61 @@
+//! The control socket's protocol: one request and one reply a connection, each a line of JSON.
+//!
+//! A reply is a `Result<T, String>`. The daemon knows a client only by the socket's credentials.
+
+pub mod client;
+
+use std::path::PathBuf;
+
+use guard_audit::Filter;
+use serde::{Deserialize, Serialize};
+
+/// The longest request that the daemon reads.
+pub const MAX_REQUEST_BYTES: u64 = 16 << 10;
+
+/// A supervisor shares memory with the daemon's kernel programs, so they must be of one build.
+pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("GUARD_OBJECT_DIGEST"));
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Request {
+    /// Makes the client the first process of a new run, which its parent supervises.
+    /// Replies [`Started`], with the table, the ring, the spool and `cgroup.kill` attached.
+    Start { build: String, name: String, command: String },
+    /// Ends the client's run, and replies `()` once its records are stored.
+    Finish { id: String },
+    /// Replies the daemon's [`BUILD`].
+    Build,
+    /// Replies a list of [`LiveRun`].
+    Runs,
+    /// Kills a run, given its name or id. Replies [`LiveRun`].
+    Stop { run: String },
+    /// Replies the position from which the latest records follow.
+    Tail { filter: Filter, latest: usize },
+    /// Replies a [`guard_audit::Page`].
+    Page { filter: Filter, after: u64 },
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Started {
+    pub id: String,
+    pub cgroup: PathBuf,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct LiveRun {
+    pub id: String,
+    pub name: String,
+    pub uid: u32,
+    /// The supervisor, which is the `guard run` process.
+    pub pid: i32,
+    pub started: jiff::Timestamp,
+    pub command: String,
+}
+
+/// Checks a run's name, for the command line and again for the daemon.
+pub fn run_name(name: &str) -> Result<String, String> {
+    match (1..=64).contains(&name.chars().count()) && guard_audit::inert(name) == name {
+        true => Ok(name.to_owned()),
+        false => Err("a run's name is 1 to 64 characters, with no control characters".to_owned()),
+    }
+}

@@ -1,0 +1,137 @@
+//! The root service: kernel programs, a cgroup for each run, and the audit store.
+//!
+//! It opens no path that a client names, and judges nothing: a run does not need it to go on.
+
+pub mod btf;
+pub mod cgroup;
+mod maps;
+mod pins;
+pub mod programs;
+mod requests;
+mod run_file;
+mod server;
+mod spool;
+mod start;
+mod watch;
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use guard_audit::Store;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use tokio::net::UnixListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::{Instant, sleep};
+
+use crate::layout::Layout;
+use crate::say;
+
+/// How often the daemon looks for runs whose embedded daemon has died.
+const ADOPTION: Duration = Duration::from_secs(2);
+/// How long a daemon that is leaving waits for ended runs to be cleared away.
+const FAREWELL: Duration = Duration::from_secs(20);
+
+struct Daemon {
+    layout: Layout,
+    generation: pins::Generation,
+    store: Mutex<Store>,
+    watches: watch::Watches,
+    /// For an embedded daemon, the one supervisor that it serves.
+    owner: Option<i32>,
+}
+
+/// `guard daemon`: serves until a signal asks it to stop. Live runs go on without it.
+pub fn serve(layout: Layout, audit_size: Option<u64>) -> Result<()> {
+    ensure!(nix::unistd::geteuid().is_root(), "the daemon needs root: run `sudo guard daemon`");
+    layout.create()?;
+    let only = layout.lock_file("daemon.lock")?;
+    ensure!(
+        only.try_lock().is_ok(),
+        "a daemon is running already at {}",
+        layout.socket().display()
+    );
+    let socket = layout.socket();
+    run(layout, None, &socket, async |daemon| {
+        if let Some(bytes) = audit_size {
+            daemon.store.lock().unwrap().set_size_limit(bytes)?;
+        }
+        let (mut terminate, mut interrupt) =
+            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let mut hangup = signal(SignalKind::hangup())?;
+        let adopt = async {
+            loop {
+                sleep(ADOPTION).await;
+                watch::adopt_orphans(daemon);
+            }
+        };
+        say!("listening at {}", socket.display());
+        tokio::select! {
+            _ = terminate.recv() => Ok(()),
+            _ = interrupt.recv() => Ok(()),
+            _ = hangup.recv() => Ok(()),
+            () = adopt => Ok(()),
+            failed = programs::relay_log(&daemon.generation.pins) => failed,
+        }
+    })
+}
+
+/// Serves one supervisor. `owner_left` is run once the daemon listens, and ends with that process.
+pub fn serve_one(
+    layout: Layout,
+    owner: i32,
+    owner_left: impl AsyncFnOnce() -> Result<()>,
+) -> Result<()> {
+    layout.create()?;
+    let socket = layout.embedded_socket(owner);
+    run(layout, Some(owner), &socket, async |daemon| {
+        owner_left().await?;
+        wait_until(|| daemon.watches.is_empty()).await;
+        Ok(())
+    })
+}
+
+fn run(
+    layout: Layout,
+    owner: Option<i32>,
+    socket: &Path,
+    until: impl AsyncFnOnce(&Arc<Daemon>) -> Result<()>,
+) -> Result<()> {
+    let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files)?;
+    nix::sys::stat::umask(nix::sys::stat::Mode::from_bits_truncate(0o077));
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let store = Mutex::new(Store::open(&layout.state)?);
+    let generation = pins::Generation::acquire(&layout)?;
+    let daemon = Arc::new(Daemon { layout, generation, store, watches: Default::default(), owner });
+    let served = runtime.block_on(async {
+        watch::adopt_orphans(&daemon);
+        let server = tokio::spawn(server::serve(daemon.clone(), listen(socket)?));
+        let served = until(&daemon).await;
+        server.abort();
+        wait_until(|| !daemon.watches.any_ending()).await;
+        served
+    });
+    drop(runtime);
+    let _ = fs::remove_file(socket);
+    daemon.generation.release(&daemon.layout)?;
+    served
+}
+
+fn listen(socket: &Path) -> Result<UnixListener> {
+    let _ = fs::remove_file(socket);
+    let listener = UnixListener::bind(socket)
+        .with_context(|| format!("cannot listen at {}", socket.display()))?;
+    fs::set_permissions(socket, Permissions::from_mode(0o666))?;
+    Ok(listener)
+}
+
+async fn wait_until(done: impl Fn() -> bool) {
+    let deadline = Instant::now() + FAREWELL;
+    while !done() && Instant::now() < deadline {
+        sleep(Duration::from_millis(2)).await;
+    }
+}

@@ -1,0 +1,93 @@
+//! What each request does. A user sees and stops only their own runs; root, all.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use guard_audit::{Filter, Store};
+use serde::Serialize;
+use tokio::task::spawn_blocking;
+
+use super::run_file::RunFile;
+use super::server::{Peer, Reply};
+use super::{Daemon, spool, start, watch};
+use crate::control::{BUILD, LiveRun, Request, Started};
+
+const MAX_TAIL: usize = 10_000;
+
+pub async fn answer(daemon: &Arc<Daemon>, peer: Peer, request: Request) -> Result<Reply> {
+    let shared = daemon.clone();
+    match request {
+        Request::Start { build, name, command } => {
+            ensure!(
+                build == BUILD,
+                "the daemon is guard {BUILD} and this is {build}: restart the daemon"
+            );
+            let new = spawn_blocking(move || start::start(&shared, peer, &name, command)).await??;
+            let started =
+                Started { id: new.file.run.id.clone(), cgroup: new.file.cgroup.0.clone() };
+            watch::begin(daemon, new.file, new.lock);
+            Ok((reply(&started)?.0, new.handles))
+        }
+        Request::Finish { id } => reply(&daemon.watches.finish(peer, &id).await?),
+        Request::Build => reply(&BUILD),
+        Request::Runs => {
+            spawn_blocking(move || {
+                reply(&live(&shared, peer).map(|file| file.run).collect::<Vec<_>>())
+            })
+            .await?
+        }
+        Request::Stop { run } => spawn_blocking(move || reply(&stop(&shared, peer, &run)?)).await?,
+        Request::Tail { filter, latest } => {
+            let filter = own(filter, peer);
+            spawn_blocking(move || {
+                reply(&reader(&shared)?.tail_start(&filter, latest.min(MAX_TAIL))?)
+            })
+            .await?
+        }
+        Request::Page { filter, after } => {
+            spawn_blocking(move || reply(&reader(&shared)?.page(&own(filter, peer), after)?))
+                .await?
+        }
+    }
+}
+
+fn reply<T: Serialize>(value: &T) -> Result<Reply> {
+    Ok((serde_json::to_string(&Ok::<&T, ()>(value))? + "\n", Vec::new()))
+}
+
+fn own(filter: Filter, peer: Peer) -> Filter {
+    Filter { uid: (peer.uid != 0).then_some(peer.uid), ..filter }
+}
+
+/// A connection of its own, so that no reader holds up a writer.
+fn reader(daemon: &Daemon) -> Result<Store> {
+    Store::read(&daemon.layout.state)?.context("the audit store has been removed")
+}
+
+fn live(daemon: &Daemon, peer: Peer) -> impl Iterator<Item = RunFile> {
+    let is_visible = move |file: &RunFile| peer.uid == 0 || peer.uid == file.run.uid;
+    RunFile::all(&daemon.layout)
+        .into_iter()
+        .filter(is_visible)
+        .filter(|file| file.cgroup.has_processes())
+}
+
+fn stop(daemon: &Daemon, peer: Peer, wanted: &str) -> Result<LiveRun> {
+    let (mut found, named): (Vec<_>, Vec<_>) = live(daemon, peer)
+        .filter(|file| file.run.id == wanted || file.run.name == wanted)
+        .partition(|file| file.run.id == wanted);
+    if found.is_empty() {
+        found = named;
+    }
+    let wanted = guard_audit::inert(wanted);
+    let [file] = &found[..] else {
+        let ids: Vec<&str> = found.iter().map(|file| &*file.run.id).collect();
+        ensure!(!ids.is_empty(), "you have no live run called {wanted}. See `guard ps`");
+        bail!("{} runs are called {wanted}. Give one's id: {}", ids.len(), ids.join(", "));
+    };
+    // A full disk must not keep a run from being stopped.
+    let reason = format!("Stopped by uid {}.", peer.uid);
+    let _ = spool::note_kill(&file.spool(&daemon.layout), &file.run, "stop", reason);
+    file.cgroup.kill()?;
+    Ok(file.run.clone())
+}

@@ -1,0 +1,162 @@
+//! Looks after a run, from its start or adoption until nothing of it is left.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::spawn_blocking;
+use tokio::time::sleep;
+
+use super::run_file::RunFile;
+use super::server::Peer;
+use super::spool::{self, Spool};
+use super::{Daemon, cgroup, maps};
+use crate::say;
+
+/// How often a spool is looked at.
+const TICK: Duration = Duration::from_millis(50);
+
+/// Where a supervisor waits to hear that its records are stored.
+type Waiter = oneshot::Sender<Result<()>>;
+
+/// The runs that this daemon looks after.
+#[derive(Default)]
+pub struct Watches(Mutex<HashMap<String, Watch>>);
+
+struct Watch {
+    uid: u32,
+    supervisor: i32,
+    finish: mpsc::Sender<Waiter>,
+}
+
+impl Watches {
+    pub fn count(&self, uid: u32) -> usize {
+        self.0.lock().unwrap().values().filter(|watch| watch.uid == uid).count()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.lock().unwrap().is_empty()
+    }
+
+    /// Whether some run is over, and only has to be cleared away.
+    pub fn any_ending(&self) -> bool {
+        self.0.lock().unwrap().values().any(|watch| watch.finish.is_closed())
+    }
+
+    /// Ends a run at its supervisor's request, and waits until its records are stored.
+    pub async fn finish(&self, peer: Peer, id: &str) -> Result<()> {
+        let (waiter, stored) = oneshot::channel();
+        {
+            let watches = self.0.lock().unwrap();
+            let own = |watch: &&Watch| (watch.uid, watch.supervisor) == (peer.uid, peer.pid);
+            let watch = watches.get(id).filter(own).context("you supervise no such run")?;
+            ensure!(watch.finish.try_send(waiter).is_ok(), "the run has ended already");
+        }
+        stored.await.context("the run has ended already")?
+    }
+}
+
+/// Takes over the runs that have no daemon. An embedded one, soon gone, takes only the dead.
+pub fn adopt_orphans(daemon: &Arc<Daemon>) {
+    for file in RunFile::all(&daemon.layout) {
+        let is_wanted = daemon.owner.is_none() || file.supervisor().is_none();
+        if is_wanted && let Some(lock) = file.claim(&daemon.layout) {
+            begin(daemon, file, lock);
+        }
+    }
+}
+
+pub fn begin(daemon: &Arc<Daemon>, file: RunFile, lock: File) {
+    let (finish, finished) = mpsc::channel(1);
+    let watch = Watch { uid: file.run.uid, supervisor: file.run.pid, finish };
+    daemon.watches.0.lock().unwrap().insert(file.run.id.clone(), watch);
+    let daemon = daemon.clone();
+    tokio::spawn(async move {
+        let id = file.run.id.clone();
+        if let Err(error) = follow(&daemon, file, finished).await {
+            say!("run {id}: {error:#}. Its records are kept, to be stored later.");
+        }
+        daemon.watches.0.lock().unwrap().remove(&id);
+        drop(lock);
+    });
+}
+
+async fn follow(
+    daemon: &Arc<Daemon>,
+    file: RunFile,
+    mut finished: mpsc::Receiver<Waiter>,
+) -> Result<()> {
+    let path = file.spool(&daemon.layout);
+    // A daemon that died while clearing a run away may have removed the spool already.
+    File::options().append(true).create(true).open(&path)?;
+    let spool = Arc::new(Mutex::new(Spool::open(&path, &file.run, &daemon.store)?));
+    let drain = async || {
+        let (daemon, spool) = (daemon.clone(), spool.clone());
+        spawn_blocking(move || spool.lock().unwrap().drain(&daemon.store)).await?
+    };
+    // Apart from the wait for the supervisor's death, which a slow store must not hold up.
+    let keep_draining = async {
+        let mut complained = false;
+        loop {
+            sleep(TICK).await;
+            let has_news = spool.try_lock().is_ok_and(|spool| spool.has_news());
+            if has_news && let Err(error) = drain().await {
+                if !std::mem::replace(&mut complained, true) {
+                    say!("run {}: cannot store records for now: {error:#}", file.run.id);
+                }
+                sleep(TICK * 20).await;
+            }
+        }
+    };
+    let mut waiter = None;
+    if let Some(supervisor) = file.supervisor() {
+        let supervisor = crate::sys::readiness::watch(supervisor)?;
+        tokio::select! {
+            asked = finished.recv() => waiter = asked,
+            _ = supervisor.readable() => {}
+            () = keep_draining => {}
+        }
+    }
+    drop(finished);
+
+    let mut pause = Duration::from_millis(1);
+    while file.cgroup.has_processes() {
+        file.cgroup.kill()?;
+        sleep(pause).await;
+        pause = (pause * 2).min(TICK);
+    }
+    let mut stored = drain().await;
+    if stored.is_ok() && waiter.is_none() && !spool.lock().unwrap().saw_end {
+        let reason = "The supervisor died, so the run was ended. Its last records may be missing.";
+        spool::note_kill(&path, &file.run, "end", reason.to_owned())?;
+        stored = drain().await;
+    }
+    if let Some(waiter) = waiter {
+        let _ = waiter.send(stored.as_ref().map_err(|error| anyhow::anyhow!("{error:#}")).copied());
+    }
+    let (daemon, file) = (daemon.clone(), file.clone());
+    spawn_blocking(move || {
+        match stored {
+            Ok(()) => remove(&daemon, &file),
+            Err(_) => remove_from_kernel(&file),
+        }
+        stored
+    })
+    .await?
+}
+
+/// Removes all that there is of a run with no processes.
+pub fn remove(daemon: &Daemon, file: &RunFile) {
+    remove_from_kernel(file);
+    file.remove(&daemon.layout);
+}
+
+fn remove_from_kernel(file: &RunFile) {
+    if let Ok(id) = file.cgroup.id() {
+        maps::remove(&file.pins, id);
+        cgroup::remove(&file.cgroup.0);
+    }
+}

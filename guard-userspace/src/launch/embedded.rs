@@ -1,0 +1,79 @@
+//! A daemon for one run, for root on a machine that runs none.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::net::Shutdown;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow};
+use tokio::io::AsyncReadExt;
+
+use crate::layout::Layout;
+use crate::supervisor::Inherited;
+use crate::sys::{process, signal};
+use crate::{daemon, say};
+
+/// The daemon lives until this is dropped, or this process dies.
+pub struct Embedded {
+    socket: PathBuf,
+    line: UnixStream,
+}
+
+impl Embedded {
+    pub fn start(layout: &Layout, inherited: &Inherited) -> Result<Self> {
+        let (ours, theirs) = UnixStream::pair()?;
+        let owner = std::process::id() as i32;
+        let mut ours = Some(ours);
+        // Forked twice, so that it is no child for the supervisor to wait on.
+        let between = process::fork(|| {
+            drop(ours.take());
+            i32::from(process::fork(|| serve(layout.clone(), owner, theirs, inherited)).is_err())
+        })?;
+        let _ = nix::sys::wait::waitpid(between, None);
+        Ok(Self {
+            socket: layout.embedded_socket(owner),
+            line: ours.expect("only the child takes it"),
+        })
+    }
+
+    /// Waits until the daemon listens.
+    pub fn socket(&mut self) -> Result<PathBuf> {
+        let mut line = String::new();
+        BufReader::new(&self.line).read_line(&mut line)?;
+        let report: Result<(), String> =
+            serde_json::from_str(&line).context("the embedded daemon died")?;
+        report
+            .map(|()| self.socket.clone())
+            .map_err(|error| anyhow!("{error}\n`sudo guard doctor` may say more."))
+    }
+}
+
+impl Drop for Embedded {
+    /// Waits until the daemon has cleared up after itself.
+    fn drop(&mut self) {
+        let _ = self.line.shutdown(Shutdown::Write);
+        let _ = io::copy(&mut self.line, &mut io::sink());
+    }
+}
+
+fn serve(layout: Layout, owner: i32, line: UnixStream, inherited: &Inherited) -> i32 {
+    // It must outlast whatever ends its owner, to end the run and store its records.
+    signal::ignore(libc::SIGTERM);
+    let _ = (nix::unistd::setsid(), std::env::set_current_dir("/"), inherited.release());
+    let report = |report: Result<(), String>| writeln!(&line, "{}", serde_json::json!(report));
+    let mut was_ready = false;
+    let served = daemon::serve_one(layout, owner, async || {
+        was_ready = true;
+        line.set_nonblocking(true)?;
+        if report(Ok(())).is_ok() {
+            let _ = tokio::net::UnixStream::from_std(line.try_clone()?)?.read(&mut [0]).await;
+        }
+        Ok(())
+    });
+    match served {
+        Ok(()) => return 0,
+        Err(error) if was_ready => say!("{error:#}"),
+        Err(error) => _ = report(Err(format!("{error:#}"))),
+    }
+    1
+}

@@ -1,0 +1,114 @@
+//! Makes the supervisor look, to a shell, like the command itself.
+//!
+//! Both are in one process group, so the terminal's signals reach the command directly. The
+//! supervisor passes on those sent to it alone, stops when the command stops, and ends as it ends.
+
+use std::fmt;
+use std::time::Duration;
+
+use anyhow::Result;
+use nix::sys::signal::{SigSet, SigmaskHow};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+use nix::unistd::{Pid, getpid, getsid};
+
+use crate::procfs;
+use crate::supervisor::Supervisor;
+use crate::sys::{process, signal};
+
+/// How the command ended.
+#[derive(Clone, Copy)]
+pub enum Ending {
+    Exit(u8),
+    Signal(i32),
+}
+
+impl Ending {
+    /// Dies of the same signal, or returns the status to exit with.
+    pub fn imitate(self) -> u8 {
+        match self {
+            Self::Exit(status) => status,
+            Self::Signal(number) => {
+                signal::undergo(number);
+                128 + number as u8
+            }
+        }
+    }
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Exit(status) => write!(f, "exit status {status}"),
+            Self::Signal(number) => write!(f, "signal {number}"),
+        }
+    }
+}
+
+/// This process's signals, all blocked and read from a descriptor.
+pub struct Signals {
+    source: SignalFd,
+    former_mask: SigSet,
+    ignored_children: bool,
+}
+
+impl Signals {
+    pub fn take_over() -> Result<Self> {
+        let former_mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
+        let source = SignalFd::with_flags(&SigSet::all(), SfdFlags::SFD_CLOEXEC)?;
+        Ok(Self { source, former_mask, ignored_children: signal::reset(libc::SIGCHLD) })
+    }
+
+    /// In the child: puts back what the command would have inherited.
+    pub fn restore(&self) {
+        if self.ignored_children {
+            signal::ignore(libc::SIGCHLD);
+        }
+        let _ = self.former_mask.thread_set_mask();
+    }
+
+    /// Waits for the command to end, and then ends whatever it left behind.
+    pub fn attend(&self, child: Pid, supervisor: &Supervisor) -> Result<Ending> {
+        let ending = self.follow(child, supervisor);
+        let mut pause = Duration::from_micros(100);
+        while supervisor.run.cgroup.has_processes() {
+            supervisor.run.kill();
+            std::thread::sleep(pause);
+            pause = (pause * 2).min(Duration::from_millis(50));
+        }
+        while let Ok(Some(_)) = process::reap() {}
+        ending
+    }
+
+    fn follow(&self, child: Pid, supervisor: &Supervisor) -> Result<Ending> {
+        let leads_session = getsid(None)? == getpid();
+        let mut is_stopped = false;
+        loop {
+            let Some(arrival) = self.source.read_signal()? else { continue };
+            let number = arrival.ssi_signo as i32;
+            while let Some((pid, status)) = process::reap()? {
+                if pid != child {
+                    continue;
+                } else if libc::WIFEXITED(status) {
+                    return Ok(Ending::Exit(libc::WEXITSTATUS(status) as u8));
+                } else if libc::WIFSIGNALED(status) {
+                    return Ok(Ending::Signal(libc::WTERMSIG(status)));
+                }
+                is_stopped = libc::WIFSTOPPED(status);
+                // With no terminal, no shell would continue us, and the rest of the run would hang.
+                if is_stopped && procfs::terminal(getpid().as_raw()).is_some() {
+                    supervisor.between_handovers(|| signal::undergo(libc::WSTOPSIG(status)));
+                }
+            }
+            let is_for_the_command = match number {
+                libc::SIGCHLD => false,
+                libc::SIGCONT => is_stopped,
+                // A terminal that hangs up tells only the leader of its session.
+                libc::SIGHUP if leads_session => true,
+                _ => arrival.ssi_code <= libc::SI_USER && arrival.ssi_pid != std::process::id(),
+            };
+            if is_for_the_command {
+                let _ = signal::to_process(child.as_raw(), number);
+            }
+        }
+    }
+}

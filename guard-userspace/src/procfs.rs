@@ -1,0 +1,61 @@
+//! What `/proc` says about a process.
+
+use std::fs::File;
+use std::io::Read;
+use std::str::FromStr;
+
+/// Reads a file of `/proc`, or its first `limit` bytes. Empty if the process is gone.
+pub fn read(path: &str, limit: u64) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(2048);
+    let _ = File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes));
+    bytes
+}
+
+/// A file of `Name: value` lines, such as `status`.
+pub struct Fields(String);
+
+impl Fields {
+    pub fn read(path: &str) -> Self {
+        Self(String::from_utf8_lossy(&read(path, 1 << 20)).into_owned())
+    }
+
+    pub fn status(pid: i32) -> Self {
+        Self::read(&format!("/proc/{pid}/status"))
+    }
+
+    /// The words of a field.
+    pub fn words(&self, name: &str) -> impl Iterator<Item = &str> {
+        let value = self.0.split('\n').find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
+        value.unwrap_or_default().split_whitespace()
+    }
+
+    /// The first word of a field, as a number in the given base.
+    pub fn number(&self, name: &str, base: u32) -> Option<u64> {
+        u64::from_str_radix(self.words(name).next()?, base).ok()
+    }
+}
+
+/// A column of `stat`, numbered as in proc_pid_stat(5).
+fn stat<T: FromStr>(pid: i32, column: usize) -> Option<T> {
+    let line = read(&format!("/proc/{pid}/stat"), 4096);
+    // The second column is a name, which may hold anything.
+    let rest = line.rsplit(|byte| *byte == b')').next()?;
+    str::from_utf8(rest).ok()?.split_whitespace().nth(column - 3)?.parse().ok()
+}
+
+/// When a process started, which tells it from a later one with the same pid.
+pub fn start_time(pid: i32) -> Option<u64> {
+    stat(pid, 22)
+}
+
+/// The device of a process's controlling terminal.
+pub fn terminal(pid: i32) -> Option<libc::dev_t> {
+    stat::<i32>(pid, 7).filter(|device| *device != 0).map(|device| (device as u32).into())
+}
+
+/// The name of the last folder of a process's cgroup, in the v2 tree.
+pub fn cgroup_name(pid: i32) -> Option<String> {
+    let text = String::from_utf8(read(&format!("/proc/{pid}/cgroup"), 1 << 16)).ok()?;
+    let path = text.lines().find_map(|line| line.strip_prefix("0::"))?;
+    path.rsplit('/').next().map(str::to_owned)
+}

@@ -1,0 +1,112 @@
+//! A run's records, on their way from the supervisor to the spool.
+
+pub mod kernel;
+mod recorder;
+mod summary;
+
+use guard_audit::{Decision, Event, Kind, text};
+use guard_policy::{Action, BUILTIN_RULE, Verdict};
+pub use recorder::Recorder;
+
+/// The longest line of a spool. The limits below keep a supervisor's lines under it.
+pub const MAX_LINE_BYTES: usize = 1 << 20;
+/// How much of a command is kept in the record of its start, and in the records of its work.
+pub const STARTED_ARGV_BYTES: usize = 64 << 10;
+pub const WORKING_ARGV_BYTES: usize = 2 << 10;
+const TEXT_BYTES: usize = 8 << 10;
+
+/// A request and its verdict.
+#[derive(Clone)]
+pub struct Note {
+    pub kind: Kind,
+    pub verdict: Verdict<'static>,
+    pub target: Vec<u8>,
+    /// What was done, where the kind does not say it all.
+    pub operation: Option<&'static str>,
+}
+
+impl Note {
+    /// Whether this is more than allowed work.
+    pub fn is_notable(&self) -> bool {
+        self.verdict.action != Action::Allow
+    }
+
+    /// What finally happened. Nobody can be asked, so `ask` has refused.
+    pub fn decision(&self) -> Decision {
+        match self.verdict.action {
+            Action::Allow => Decision::Allow,
+            Action::Alert => Decision::Alert,
+            Action::Ask | Action::Deny => Decision::Deny,
+            Action::Kill => Decision::Kill,
+        }
+    }
+}
+
+/// A refusal that no policy can lift.
+pub const fn builtin(reason: &'static str) -> Verdict<'static> {
+    Verdict { action: Action::Deny, rule: BUILTIN_RULE, reason: Some(reason) }
+}
+
+/// An event that has just happened once.
+pub fn event(kind: Kind, decision: Decision, rule: &str, target: String) -> Event {
+    let (time, rule) = (jiff::Timestamp::now().as_millisecond(), rule.to_owned());
+    Event {
+        time,
+        kind,
+        decision,
+        rule,
+        target,
+        count: 1,
+        reason: None,
+        operation: None,
+        asked: false,
+    }
+}
+
+/// Whether this is the last record that a supervisor writes.
+pub fn is_end(event: &Event) -> bool {
+    event.kind == Kind::Run && event.operation.as_deref() == Some("end")
+}
+
+/// Bytes as text, with the middle left out if there are more than `limit`.
+pub fn clip(bytes: &[u8], limit: usize) -> String {
+    match bytes.len() <= limit {
+        true => text(bytes),
+        false => {
+            format!("{}…{}", text(&bytes[..limit / 2]), text(&bytes[bytes.len() - limit / 2..]))
+        }
+    }
+}
+
+/// Arguments as text, with those in the middle left out if all take more than `limit` bytes.
+pub fn clip_argv(argv: &[impl AsRef<[u8]>], limit: usize) -> Vec<String> {
+    let size = |word: &[u8]| word.len().min(limit / 4) + 4;
+    let fitting = |words: &mut dyn Iterator<Item = &[u8]>| {
+        let mut left = limit / 2;
+        words
+            .take_while(|word| left.checked_sub(size(word)).map(|rest| left = rest).is_some())
+            .count()
+    };
+    let words = || argv.iter().map(AsRef::as_ref);
+    let head = fitting(&mut words());
+    let tail = fitting(&mut words().skip(head).rev());
+    let mut kept: Vec<String> = words().take(head).map(|word| clip(word, limit / 4)).collect();
+    if head + tail < argv.len() {
+        kept.push(format!("…{} more…", argv.len() - head - tail));
+    }
+    kept.extend(words().skip(argv.len() - tail).map(|word| clip(word, limit / 4)));
+    kept
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_command_keeps_both_its_ends() {
+        assert_eq!(clip_argv(&["git", "push"], 100), ["git", "push"]);
+        let argv: Vec<String> = (0..10_000).map(|n| n.to_string()).collect();
+        assert_eq!(clip_argv(&argv, 32), ["0", "1", "2", "…9995 more…", "9998", "9999"]);
+        assert_eq!(clip_argv(&["start-of-a-long-word-end"], 32), ["star…-end"]);
+    }
+}

@@ -1,0 +1,215 @@
+//! Folds repeats and writes them to the spool, off the path of any call.
+//!
+//! No call ever waits for the disk or the daemon. What does not fit is counted as lost.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::hash::{BuildHasher, RandomState};
+use std::io::Write;
+use std::os::unix::fs::MetadataExt;
+use std::sync::{Arc, Condvar, Mutex};
+use std::time::Duration;
+
+use guard_audit::{Batch, Decision, Event, Kind, Process};
+use guard_policy::{Action, BUILTIN_RULE};
+
+use super::summary::Summary;
+use super::{Note, TEXT_BYTES, clip, event};
+
+/// How long repeats are gathered before they are written.
+const WINDOW: Duration = Duration::from_millis(25);
+/// The room for unwritten records. Allowed work has this much, and all the rest as much again.
+const ROOM_BYTES: usize = 4 << 20;
+/// How much the spool may hold while no daemon empties it, before allowed work and then all is lost.
+const SPOOL_BYTES: [u64; 2] = [256 << 20, 512 << 20];
+const BATCH_BYTES: usize = 32 << 10;
+
+pub struct Recorder {
+    waiting: Mutex<Waiting>,
+    news: Condvar,
+    spool: Mutex<Spool>,
+    hasher: RandomState,
+}
+
+struct Item {
+    process: Arc<Process>,
+    note: Note,
+    time: i64,
+    count: u64,
+}
+
+/// Arrays of two are indexed by whether a record is more than allowed work.
+#[derive(Default)]
+struct Waiting {
+    items: Vec<Item>,
+    by_hash: HashMap<u64, usize>,
+    bytes: [usize; 2],
+    lost: [u64; 2],
+    summary: Summary,
+}
+
+struct Spool {
+    file: File,
+    /// What a full disk has not taken yet, and how many records that is.
+    unwritten: Vec<u8>,
+    unwritten_count: u64,
+}
+
+fn lane(note: &Note) -> usize {
+    note.is_notable().into()
+}
+
+impl Recorder {
+    pub fn new(file: File) -> Self {
+        let spool = Mutex::new(Spool { file, unwritten: Vec::new(), unwritten_count: 0 });
+        Self { waiting: Mutex::default(), news: Condvar::new(), spool, hasher: RandomState::new() }
+    }
+
+    pub fn add(&self, process: &Arc<Process>, note: Note) {
+        let key = |process: &Process, note: &Note| {
+            (process.pid, note.kind, note.verdict.action, note.verdict.rule, note.operation)
+        };
+        let hash = self.hasher.hash_one((
+            process.pid,
+            note.kind,
+            note.operation.map(str::len),
+            &note.target,
+        ));
+        let waiting = &mut *self.waiting.lock().unwrap();
+        if !note.verdict.action.permits() {
+            waiting.summary.add(process, &note);
+        }
+        if let Some(item) = waiting.by_hash.get(&hash).map(|index| &mut waiting.items[*index])
+            && key(&item.process, &item.note) == key(process, &note)
+            && (&item.note.target, &item.process) == (&note.target, process)
+        {
+            item.count += 1;
+            return;
+        }
+        let is_new_process =
+            waiting.items.last().is_none_or(|last| !Arc::ptr_eq(&last.process, process));
+        let argv = || process.argv.iter().map(|word| word.len() + size_of::<String>()).sum();
+        let bytes =
+            2 * size_of::<Item>() + note.target.len() + if is_new_process { argv() } else { 0 };
+        if waiting.bytes[lane(&note)] + bytes > ROOM_BYTES {
+            waiting.lost[lane(&note)] += 1;
+            return;
+        }
+        if waiting.items.is_empty() {
+            self.news.notify_one();
+        }
+        waiting.bytes[lane(&note)] += bytes;
+        waiting.by_hash.insert(hash, waiting.items.len());
+        let time = jiff::Timestamp::now().as_millisecond();
+        waiting.items.push(Item { process: process.clone(), note, time, count: 1 });
+    }
+
+    /// Counts refusals of which only the number is known.
+    pub fn lose(&self, refusals: u64) {
+        self.waiting.lock().unwrap().lost[1] += refusals;
+    }
+
+    /// Writes records as they come, for ever.
+    pub fn keep_writing(&self) -> ! {
+        loop {
+            let idle = |waiting: &mut Waiting| waiting.items.is_empty();
+            drop(self.news.wait_timeout_while(self.waiting.lock().unwrap(), WINDOW * 40, idle));
+            std::thread::sleep(WINDOW);
+            self.flush(&mut self.spool.lock().unwrap());
+        }
+    }
+
+    /// Writes all that waits and then a record of the run itself. Returns how many records the
+    /// disk has not taken.
+    pub fn write_run(&self, process: &Process, event: Event) -> u64 {
+        let spool = &mut *self.spool.lock().unwrap();
+        self.flush(spool);
+        spool.push(process, vec![event]);
+        if spool.write() {
+            return 0;
+        }
+        let waiting = self.waiting.lock().unwrap();
+        spool.unwritten_count
+            + waiting.items.iter().map(|item| item.count).chain(waiting.lost).sum::<u64>()
+    }
+
+    /// What was refused, for a person.
+    pub fn summary(&self, run_id: &str) -> String {
+        self.waiting.lock().unwrap().summary.render(run_id)
+    }
+
+    fn flush(&self, spool: &mut Spool) {
+        if !spool.write() {
+            return;
+        }
+        let held = spool.file.metadata().map_or(0, |about| about.blocks() * 512);
+        let (mut items, lost) = {
+            let waiting = &mut *self.waiting.lock().unwrap();
+            let mut items = std::mem::take(&mut waiting.items);
+            for item in items.extract_if(.., |item| held > SPOOL_BYTES[lane(&item.note)]) {
+                waiting.lost[lane(&item.note)] += item.count;
+            }
+            waiting.by_hash.clear();
+            waiting.bytes = [0; 2];
+            (items.into_iter().peekable(), std::mem::take(&mut waiting.lost))
+        };
+        while let Some(process) = items.peek().map(|item| item.process.clone()) {
+            let (mut events, mut bytes) = (Vec::new(), 0);
+            while let Some(item) =
+                items.next_if(|item| bytes < BATCH_BYTES && Arc::ptr_eq(&item.process, &process))
+            {
+                let event = item.into_event();
+                bytes += 100 + event.target.len() + event.reason.as_ref().map_or(0, String::len);
+                events.push(event);
+            }
+            spool.push(&process, events);
+        }
+        for (count, what) in lost.into_iter().zip(["allowed operations", "refusals and alerts"]) {
+            if count > 0 {
+                let event = Event {
+                    count,
+                    ..event(Kind::Lost, Decision::Alert, BUILTIN_RULE, what.to_owned())
+                };
+                spool.push(&Process::default(), vec![event]);
+            }
+        }
+        spool.write();
+    }
+}
+
+impl Item {
+    fn into_event(self) -> Event {
+        let Note { kind, verdict, ref target, operation } = self.note;
+        let reason = verdict.reason.filter(|_| verdict.action != Action::Allow);
+        Event {
+            time: self.time,
+            kind,
+            decision: self.note.decision(),
+            rule: verdict.rule.to_owned(),
+            target: clip(target, TEXT_BYTES),
+            count: self.count,
+            reason: reason.map(|reason| clip(reason.as_bytes(), TEXT_BYTES)),
+            operation: operation.map(str::to_owned),
+            asked: false,
+        }
+    }
+}
+
+impl Spool {
+    fn push(&mut self, process: &Process, events: Vec<Event>) {
+        self.unwritten_count += events.iter().map(|event| event.count).sum::<u64>();
+        let batch = Batch { process: process.clone(), events };
+        serde_json::to_writer(&mut self.unwritten, &batch).expect("a batch is plain data");
+        self.unwritten.push(b'\n');
+    }
+
+    /// Returns whether nothing is left to write.
+    fn write(&mut self) -> bool {
+        while !self.unwritten.is_empty() {
+            let Ok(written @ 1..) = self.file.write(&self.unwritten) else { return false };
+            self.unwritten.drain(..written);
+        }
+        self.unwritten_count = 0;
+        true
+    }
+}

@@ -1,0 +1,77 @@
+//! The few lines with which a run ends, on what was refused.
+
+use std::fmt::Write;
+
+use anstyle::{AnsiColor, Style};
+use guard_audit::{Kind, Process, inert};
+use guard_policy::{Action, DEFAULT_RULE, Verdict};
+
+use super::{Note, clip, clip_argv};
+
+const MAX_LINES: usize = 10;
+const TARGET_BYTES: usize = 200;
+
+#[derive(Default)]
+pub struct Summary {
+    lines: Vec<Line>,
+    /// Refusals beyond those.
+    others: u64,
+}
+
+struct Line {
+    kind: Kind,
+    target: String,
+    verdict: Verdict<'static>,
+    count: u64,
+}
+
+impl Summary {
+    pub fn add(&mut self, process: &Process, note: &Note) {
+        let target = match note.kind {
+            Kind::Exec if !process.argv.is_empty() => {
+                clip_argv(&process.argv, TARGET_BYTES).join(" ")
+            }
+            _ => clip(&note.target, TARGET_BYTES),
+        };
+        let is_same = |line: &&mut Line| {
+            (line.kind, &line.target, line.verdict.rule) == (note.kind, &target, note.verdict.rule)
+        };
+        // The refusal that ends a run is shown however many came before it.
+        let limit = MAX_LINES + usize::from(note.verdict.action == Action::Kill);
+        if let Some(line) = self.lines.iter_mut().find(is_same) {
+            line.count += 1;
+        } else if self.lines.len() < limit {
+            self.lines.push(Line { kind: note.kind, target, verdict: note.verdict, count: 1 });
+        } else {
+            self.others += 1;
+        }
+    }
+
+    /// Empty if nothing was refused.
+    pub fn render(&self, run_id: &str) -> String {
+        let (red, dim) = (AnsiColor::Red.on_default().bold(), Style::new().dimmed());
+        let mut text = String::new();
+        for Line { kind, target, verdict, count } in &self.lines {
+            let what = if verdict.action == Action::Kill { "ended the run at" } else { "denied" };
+            let times = if *count > 1 { format!(", {count} times") } else { String::new() };
+            let (target, rule) = (inert(target), inert(verdict.rule));
+            let _ = write!(text, "guard: {red}{what}{red:#} {kind} {target} (rule {rule}{times})");
+            let by_default = (verdict.rule == DEFAULT_RULE).then_some("No rule allows it.");
+            let unasked =
+                (verdict.action == Action::Ask).then_some("The rule asks, and nobody can answer.");
+            let why: Vec<_> =
+                [verdict.reason.or(by_default), unasked].into_iter().flatten().map(inert).collect();
+            let _ = writeln!(text, "{}{}", if why.is_empty() { "" } else { ": " }, why.join(" "));
+        }
+        if self.others > 0 {
+            let _ = writeln!(text, "guard: and {} more", self.others);
+        }
+        if !text.is_empty() {
+            let _ = writeln!(
+                text,
+                "{dim}guard: for every record, run `guard audit --run {run_id}`{dim:#}"
+            );
+        }
+        text
+    }
+}

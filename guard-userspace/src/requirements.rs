@@ -1,0 +1,71 @@
+//! What guard needs of the kernel, and what to do where it is missing.
+
+use serde::Serialize;
+
+use crate::daemon::{btf, cgroup};
+use crate::sandbox::landlock::NEEDED_ABI;
+use crate::sys::{process, seccomp};
+
+#[derive(Serialize)]
+pub struct Check {
+    pub name: &'static str,
+    pub ok: bool,
+    pub found: String,
+    /// Only where it is not ok.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fix: Option<&'static str>,
+}
+
+impl Check {
+    pub fn new(name: &'static str, ok: bool, found: impl Into<String>, fix: &'static str) -> Self {
+        Self { name, ok, found: found.into(), fix: (!ok).then_some(fix) }
+    }
+}
+
+/// The checks that any user can make, quickly enough for every launch.
+pub fn of_the_kernel() -> Vec<Check> {
+    let (notifies, abi, tree) = (seccomp::is_offered(), process::landlock_abi(), cgroup::tree());
+    let has_types = std::path::Path::new(btf::KERNEL_TYPES).exists();
+    let scope = crate::procfs::read("/proc/sys/kernel/yama/ptrace_scope", 1)
+        .first()
+        .map_or(0, |digit| digit - b'0');
+    vec![
+        Check::new(
+            "seccomp",
+            notifies,
+            if notifies {
+                "calls can be trapped"
+            } else {
+                "this kernel cannot trap calls as guard needs"
+            },
+            "Use Linux 6.1 or later, built with CONFIG_SECCOMP_FILTER.",
+        ),
+        Check::new(
+            "Landlock",
+            abi >= NEEDED_ABI,
+            if abi == 0 { "it is off".to_owned() } else { format!("ABI {abi}") },
+            "Use Linux 6.1 or later, and add `landlock` to the `lsm=` boot setting. Runs cannot be nested.",
+        ),
+        Check::new(
+            "cgroup v2",
+            tree.is_ok(),
+            tree.map_or_else(|error| error.to_string(), |path| format!("at {}", path.display())),
+            "Mount it with `sudo mount -t cgroup2 none /sys/fs/cgroup`, or boot with systemd.unified_cgroup_hierarchy=1.",
+        ),
+        Check::new(
+            "BTF",
+            has_types,
+            format!("{} {}", btf::KERNEL_TYPES, if has_types { "is there" } else { "is missing" }),
+            "Use a kernel built with CONFIG_DEBUG_INFO_BTF, as those of the main distributions are.",
+        ),
+        Check::new(
+            "ptrace scope",
+            scope <= 1,
+            format!(
+                "{scope}: a process {} read its children's memory",
+                if scope <= 1 { "may" } else { "may not" }
+            ),
+            "Run `sudo sysctl kernel.yama.ptrace_scope=1`. From 3, that takes a reboot.",
+        ),
+    ]
+}

@@ -1,0 +1,107 @@
+//! One trapped call, from its arrival to its answer and its records.
+
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+
+use guard_audit::{Kind, Process};
+use guard_policy::Action;
+use nix::errno::Errno;
+
+use super::caller::Caller;
+use super::pool::Interruption;
+use super::{Supervisor, calls};
+use crate::record::{Note, builtin};
+use crate::sandbox::filter::X86_64;
+use crate::sys::seccomp::{Answer, Trap};
+
+pub struct Call<'a> {
+    pub supervisor: &'static Supervisor,
+    pub caller: &'a Caller,
+    pub trap: Trap,
+    pub interruption: Cell<Option<Interruption>>,
+    /// What was allowed, to be recorded if the call succeeds.
+    allowed: RefCell<Vec<Note>>,
+}
+
+impl<'a> Call<'a> {
+    pub fn new(supervisor: &'static Supervisor, caller: &'a Caller, trap: Trap) -> Self {
+        Self {
+            supervisor,
+            caller,
+            trap,
+            interruption: Cell::default(),
+            allowed: RefCell::default(),
+        }
+    }
+
+    pub fn answer(self) {
+        let run = &self.supervisor.run;
+        let outcome = if self.trap.architecture == X86_64 {
+            calls::handler(self.trap.number).map_or(Err(Errno::ENOSYS), |handle| handle(&self))
+        } else {
+            self.forbid(Kind::Exec, "32-bit system call", "Only 64-bit programs can be judged.");
+            Err(Errno::ENOSYS)
+        };
+        let outcome = match outcome {
+            Err(Errno::EINTR) if self.interruption.get() == Some(Interruption::Certain) => {
+                Ok(Answer::Restart)
+            }
+            outcome => outcome,
+        };
+        // Before the answer, after which the process and the whole run may be gone.
+        if matches!(outcome, Ok(Answer::Value(_) | Answer::File { .. } | Answer::Continue)) {
+            for note in self.allowed.take() {
+                run.recorder.add(self.caller.process(), note);
+            }
+        }
+        let is_file = matches!(outcome, Ok(Answer::File { .. }));
+        let _handing_over = is_file.then(|| self.supervisor.handing_over.read().unwrap());
+        run.listener.answer(self.trap.id, outcome);
+    }
+
+    /// An argument that is a pointer or a size.
+    pub fn word(&self, index: usize) -> u64 {
+        self.trap.arguments[index]
+    }
+
+    /// An argument that is an `int`, of which the kernel reads only the low half.
+    pub fn int(&self, index: usize) -> i32 {
+        self.trap.arguments[index] as i32
+    }
+
+    /// The name of the system call.
+    pub fn name(&self) -> &'static str {
+        calls::name(self.trap.number)
+    }
+
+    /// Acts on a verdict: fails with `EACCES` unless it lets the operation through.
+    pub fn obey(&self, note: Note) -> nix::Result<()> {
+        // A failed change to a file is not worth a record, but a failed connection has sent a packet.
+        if note.verdict.action == Action::Allow && note.kind != Kind::Connect {
+            self.allowed.borrow_mut().push(note);
+            return Ok(());
+        }
+        self.obey_as(self.caller.process(), note)
+    }
+
+    /// As [`Self::obey`], but records the verdict at once and as this process's.
+    pub fn obey_as(&self, process: &Arc<Process>, note: Note) -> nix::Result<()> {
+        let (run, action) = (&self.supervisor.run, note.verdict.action);
+        run.recorder.add(process, note);
+        if action == Action::Kill {
+            run.kill();
+        }
+        if action.permits() { Ok(()) } else { Err(Errno::EACCES) }
+    }
+
+    /// Records a refusal that no policy can lift. Returns the usual error for one.
+    pub fn forbid(&self, kind: Kind, target: impl Into<Vec<u8>>, reason: &'static str) -> Errno {
+        let _ = self.obey(Note {
+            kind,
+            verdict: builtin(reason),
+            target: target.into(),
+            operation: None,
+        });
+        Errno::EPERM
+    }
+}

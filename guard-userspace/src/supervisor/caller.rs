@@ -1,0 +1,118 @@
+//! What is known of the threads that make calls.
+
+use std::cell::{Cell, OnceCell};
+use std::collections::HashMap;
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::time::{Duration, Instant};
+
+use guard_audit::{Process, text};
+use guard_common::table::Table;
+use nix::errno::Errno;
+use nix::sys::stat::{Mode, stat, umask};
+
+use super::Supervisor;
+use crate::procfs::{self, Fields};
+use crate::record::{WORKING_ARGV_BYTES, clip_argv};
+use crate::sys::process::PidFd;
+use crate::sys::signal;
+
+/// Far too short for a thread's id to be used again.
+const MEMORY: Duration = Duration::from_millis(100);
+const MAX_CALLERS: usize = 64;
+
+/// One worker's recent callers. All are forgotten whenever a program starts in the run.
+#[derive(Default)]
+pub struct Callers {
+    known: HashMap<i32, Caller>,
+    since: Option<(Instant, u64)>,
+}
+
+impl Callers {
+    pub fn get(&mut self, thread: i32, table: &Table) -> &Caller {
+        let (now, started) = (Instant::now(), table.started.load(Relaxed));
+        let is_fresh = self.since.is_some_and(|since| now - since.0 < MEMORY && since.1 == started);
+        if !is_fresh || self.known.len() > MAX_CALLERS {
+            self.known.clear();
+            self.since = Some((now, started));
+        }
+        self.known.entry(thread).or_insert_with(|| Caller { thread, ..Caller::default() })
+    }
+}
+
+/// A thread of the run. Each fact is looked up when it is first needed.
+#[derive(Default)]
+pub struct Caller {
+    pub thread: i32,
+    pid: OnceCell<i32>,
+    process: OnceCell<Arc<Process>>,
+    handle: OnceCell<nix::Result<PidFd>>,
+    /// The umask, and the count of changes in the run at which it was read.
+    umask: Cell<Option<(Mode, u64)>>,
+}
+
+impl Caller {
+    pub fn pid(&self) -> i32 {
+        *self.pid.get_or_init(|| match signal::to_thread(self.thread, self.thread, 0) {
+            Ok(()) => self.thread,
+            Err(_) => {
+                Fields::status(self.thread).number("Tgid", 10).map_or(self.thread, |pid| pid as i32)
+            }
+        })
+    }
+
+    /// The process, as records show it.
+    pub fn process(&self) -> &Arc<Process> {
+        self.process.get_or_init(|| {
+            let program =
+                std::fs::read_link(format!("/proc/{}/exe", self.thread)).unwrap_or_default();
+            let line = procfs::read(
+                &format!("/proc/{}/cmdline", self.thread),
+                16 * WORKING_ARGV_BYTES as u64,
+            );
+            let argv: Vec<&[u8]> =
+                line.strip_suffix(&[0]).unwrap_or(&line).split(|byte| *byte == 0).collect();
+            Arc::new(Process {
+                pid: self.pid() as u32,
+                program: text(program.as_os_str().as_bytes()),
+                argv: clip_argv(&argv, WORKING_ARGV_BYTES),
+            })
+        })
+    }
+
+    /// A copy of one of its descriptors.
+    pub fn descriptor(&self, fd: i32) -> nix::Result<OwnedFd> {
+        let open = || PidFd::of_thread(self.thread).or_else(|_| PidFd::of_process(self.pid()));
+        self.handle.get_or_init(open).as_ref().map_err(|error| *error)?.copy_fd(fd)
+    }
+
+    /// Whether nothing can change its descriptors or its umask while it waits in a call.
+    pub fn is_alone(&self, supervisor: &Supervisor) -> bool {
+        let has_one_thread =
+            stat(&*format!("/proc/{}/task", self.thread)).is_ok_and(|task| task.st_nlink == 3);
+        has_one_thread && !supervisor.has_sharers.load(SeqCst)
+    }
+
+    /// Gives this worker the caller's umask, so that the kernel applies it as it would have.
+    pub fn lend_umask(&self, supervisor: &Supervisor) -> nix::Result<()> {
+        let changes = supervisor.umask_changes.load(SeqCst);
+        let mask = match self.umask.get() {
+            Some((mask, seen)) if seen == changes => mask,
+            _ => {
+                let status = Fields::status(self.thread);
+                let mask =
+                    Mode::from_bits_truncate(status.number("Umask", 8).ok_or(Errno::ESRCH)? as u32);
+                // A change is counted before it takes effect, so another thread's may be under way.
+                let is_settled = changes == 0
+                    || (status.number("Threads", 10) == Some(1)
+                        && !supervisor.has_sharers.load(SeqCst));
+                self.umask.set(is_settled.then_some((mask, changes)));
+                mask
+            }
+        };
+        umask(mask);
+        Ok(())
+    }
+}

@@ -1,0 +1,76 @@
+//! Starting a program. The call must go on in the caller, so the kernel checks what then starts.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+
+use guard_audit::{Kind, Process, text};
+use guard_common::table::APPROVALS;
+use guard_policy::Access;
+use nix::errno::Errno;
+use nix::fcntl::{AtFlags, OFlag};
+use nix::unistd::{AccessFlags, faccessat, read};
+
+use super::Outcome;
+use super::call::Call;
+use super::files::held::Object;
+use super::files::resolve;
+use crate::command::{Chain, HEAD_BYTES, Program};
+use crate::record::{Note, STARTED_ARGV_BYTES, clip_argv};
+use crate::sys::seccomp::Answer;
+
+pub fn exec(call: &Call, folder: i32, path_index: usize, flags: i32) -> Outcome {
+    let (path, argv) = (call.path(path_index)?, call.argv(path_index + 1)?);
+    let supervisor = call.supervisor;
+    let find = |folder, path: &[u8], flags| {
+        let _still = supervisor.tree.read().unwrap();
+        resolve::object_at(call, folder, path, flags)
+    };
+    let program = examine(call, find(folder, &path, flags)?)?;
+    // The name by which the kernel hands a script to its interpreter.
+    let called = match (folder, path.first()) {
+        (libc::AT_FDCWD, _) | (_, Some(b'/')) => path,
+        (_, None) => format!("/dev/fd/{folder}").into(),
+        (_, Some(_)) => [format!("/dev/fd/{folder}/").into(), path].concat(),
+    };
+    let interpreter = |name: &[u8]| examine(call, find(libc::AT_FDCWD, name, 0)?);
+    let chain = Chain::follow(&supervisor.formats, program, called, argv, interpreter)?;
+    let locate = |word: &[u8]| Some(find(libc::AT_FDCWD, word, 0).ok()?.path);
+    let verdict = chain.decide(supervisor.run.policy, &locate);
+
+    let (path, argv) = chain.first();
+    let argv = clip_argv(argv, STARTED_ARGV_BYTES);
+    let process = Arc::new(Process { pid: call.caller.pid() as u32, program: text(path), argv });
+    let note = Note { kind: Kind::Exec, verdict, target: path.to_vec(), operation: None };
+    // After `EACCES`, `execvp` would try the next folder on the PATH.
+    call.obey_as(&process, note).map_err(|_| Errno::EPERM)?;
+
+    let table = supervisor.run.table;
+    let place = table.approved.fetch_add(1, SeqCst) as usize % APPROVALS;
+    table.approvals[place].store(chain.digest(table.key), SeqCst);
+    Ok(supervisor.between_handovers(|| Answer::Continue))
+}
+
+/// Fails as the kernel would on a file that cannot be started, before any rule is consulted.
+fn examine(call: &Call, file: Object) -> nix::Result<Program> {
+    match file.kind() {
+        libc::S_IFREG => faccessat(
+            &file.file,
+            "",
+            AccessFlags::X_OK,
+            AtFlags::AT_EMPTY_PATH | AtFlags::AT_EACCESS,
+        )?,
+        libc::S_IFLNK => return Err(Errno::ELOOP),
+        _ => return Err(Errno::EACCES),
+    }
+    // Starting a file puts its contents in the run's memory.
+    if let Some(note) = call.judge(Access::Read, &file, None).filter(Note::is_notable) {
+        call.obey(note).map_err(|_| Errno::EPERM)?;
+    }
+    let mut head = [0; HEAD_BYTES];
+    let _ = call
+        .supervisor
+        .own
+        .reopen(&file, OFlag::O_RDONLY)
+        .and_then(|opened| read(opened, &mut head));
+    Ok(Program { path: file.path, head })
+}

@@ -1,0 +1,93 @@
+//! Verdicts on files that the supervisor holds.
+
+use guard_audit::Kind;
+use guard_policy::{Access, Request, Verdict};
+use nix::errno::Errno;
+
+use super::builtin;
+use super::held::{Entry, Object};
+use crate::record::{self, Note};
+use crate::supervisor::call::Call;
+
+pub fn note(
+    access: Access,
+    verdict: Verdict<'static>,
+    path: &[u8],
+    operation: Option<&'static str>,
+) -> Note {
+    let (kind, target) = match access {
+        Access::Read => (Kind::Read, path.to_vec()),
+        Access::Write => (Kind::Write, path.to_vec()),
+        Access::Connect => (Kind::Connect, [b"unix:", path].concat()),
+    };
+    Note { kind, verdict, target, operation }
+}
+
+impl Call<'_> {
+    /// The verdict on a file, or `None` if it is not judged: a pipe, or what the run was handed.
+    pub fn judge(
+        &self,
+        access: Access,
+        object: &Object,
+        operation: Option<&'static str>,
+    ) -> Option<Note> {
+        let was_handed =
+            object.by_descriptor && self.supervisor.run.inherited.covers(&object.stat, access);
+        if was_handed || object.is_anonymous() {
+            return None;
+        }
+        let refusal = builtin::refusal(self, access, object);
+        Some(note(
+            access,
+            self.verdict(refusal, access, &object.path, object.is_folder()),
+            &object.path,
+            operation,
+        ))
+    }
+
+    /// Judges a file, and acts on the verdict.
+    pub fn check(
+        &self,
+        access: Access,
+        object: &Object,
+        operation: Option<&'static str>,
+    ) -> nix::Result<()> {
+        self.judge(access, object, operation).map_or(Ok(()), |note| self.obey(note))
+    }
+
+    /// The verdict on what is or will be at a name, given its type as an `S_IF` constant.
+    pub fn judge_entry(
+        &self,
+        access: Access,
+        entry: &Entry,
+        kind: u32,
+        operation: Option<&'static str>,
+    ) -> Note {
+        let refusal = builtin::refusal(self, access, &entry.folder);
+        let mut verdict = self.verdict(refusal, access, &entry.path, kind == libc::S_IFDIR);
+        if kind == libc::S_IFLNK && verdict.action.permits() {
+            verdict = self.supervisor.run.policy.place(&entry.path).pinned().unwrap_or(verdict);
+        }
+        note(access, verdict, &entry.path, operation)
+    }
+
+    /// Judges the making of a name. One that is taken fails as it would unguarded, so that
+    /// `mkdir -p` passes through folders that it may not write.
+    pub fn check_new(&self, entry: &Entry, kind: u32, operation: &'static str) -> nix::Result<()> {
+        let note = self.judge_entry(Access::Write, entry, kind, Some(operation));
+        if note.is_notable() && entry.stat().is_ok() { Err(Errno::EEXIST) } else { self.obey(note) }
+    }
+
+    fn verdict(
+        &self,
+        refusal: Option<&'static str>,
+        access: Access,
+        path: &[u8],
+        is_dir: bool,
+    ) -> Verdict<'static> {
+        match refusal.or_else(|| builtin::refusal_by_path(access, path)) {
+            Some(reason) => record::builtin(reason),
+            None => self.supervisor.run.policy.decide(&Request::File { access, path, is_dir }),
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! Calls on files.
+
+pub mod attributes;
+pub mod builtin;
+pub mod entries;
+pub mod held;
+pub mod inherited;
+mod judge;
+pub mod moves;
+pub mod open;
+pub mod resolve;
+pub mod terminal;
+mod walk;

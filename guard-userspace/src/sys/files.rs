@@ -1,0 +1,45 @@
+//! File attributes and terminals.
+
+use std::os::fd::{AsRawFd, BorrowedFd};
+
+use nix::NixPath;
+use nix::errno::Errno;
+
+pub fn set_attribute(path: &str, name: &[u8], value: &[u8], flags: i32) -> nix::Result<()> {
+    let status = path.with_nix_path(|path| {
+        // SAFETY: both strings end in a zero, and the value's length is given.
+        name.with_nix_path(|name| unsafe {
+            libc::setxattr(path.as_ptr(), name.as_ptr(), value.as_ptr().cast(), value.len(), flags)
+        })
+    })??;
+    Errno::result(status).map(drop)
+}
+
+pub fn remove_attribute(path: &str, name: &[u8]) -> nix::Result<()> {
+    let status = path.with_nix_path(|path| {
+        // SAFETY: both strings end in a zero.
+        name.with_nix_path(|name| unsafe { libc::removexattr(path.as_ptr(), name.as_ptr()) })
+    })??;
+    Errno::result(status).map(drop)
+}
+
+/// The largest structure that [`set_flags`] passes, `fsxattr`.
+pub const FLAGS_BYTES: usize = 28;
+
+/// An `ioctl` that sets a file's flags from a structure with no pointers in it.
+pub fn set_flags(file: BorrowedFd, request: u32, flags: &[u8; FLAGS_BYTES]) -> nix::Result<()> {
+    const WRITES_ONLY: u32 = 1;
+    if request >> 30 != WRITES_ONLY || (request >> 16 & 0x3fff) as usize > FLAGS_BYTES {
+        return Err(Errno::EINVAL);
+    }
+    // SAFETY: by its number, the request only reads, and no more than the buffer holds.
+    Errno::result(unsafe { libc::ioctl(file.as_raw_fd(), request.into(), flags) }).map(drop)
+}
+
+/// The number under `/dev/pts` of the terminal that a master controls.
+pub fn terminal_number(master: BorrowedFd) -> nix::Result<u32> {
+    let mut number = 0u32;
+    // SAFETY: the request writes one integer.
+    Errno::result(unsafe { libc::ioctl(master.as_raw_fd(), libc::TIOCGPTN, &mut number) })?;
+    Ok(number)
+}

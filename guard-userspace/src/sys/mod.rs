@@ -1,0 +1,11 @@
+//! Safe wrappers for the system calls that `nix` lacks. All of this crate's `unsafe` is in here.
+
+#![allow(unsafe_code)]
+
+pub mod files;
+pub mod process;
+pub mod readiness;
+pub mod seccomp;
+pub mod signal;
+pub mod socket;
+pub mod table;

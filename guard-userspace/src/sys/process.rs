@@ -1,0 +1,120 @@
+//! Processes, their descriptors and their privileges.
+
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::unistd::{ForkResult, Pid};
+
+/// Runs `child` in a new process, which exits with the status that it returns.
+///
+/// # Panics
+///
+/// If this process has other threads, whose locks the child could find held for ever.
+pub fn fork(child: impl FnOnce() -> i32) -> nix::Result<Pid> {
+    assert_eq!(nix::sys::stat::stat("/proc/self/task")?.st_nlink, 3, "forking with threads");
+    // SAFETY: this is the only thread, so the child may do whatever the parent may.
+    match unsafe { nix::unistd::fork() }? {
+        ForkResult::Parent { child } => Ok(child),
+        // SAFETY: `_exit` has no preconditions, and skips the parent's exit handlers.
+        ForkResult::Child => unsafe { libc::_exit(child()) },
+    }
+}
+
+/// Closes a descriptor that this process inherited.
+///
+/// The caller must have listed it before anything in this process could have opened it.
+pub fn close_inherited(fd: RawFd) {
+    // SAFETY: no value in this process owns the descriptor.
+    unsafe { libc::close(fd) };
+}
+
+/// A handle on a process, which never comes to mean another.
+pub struct PidFd(OwnedFd);
+
+impl PidFd {
+    pub fn of_process(pid: i32) -> nix::Result<Self> {
+        Self::open(pid, 0)
+    }
+
+    /// Needs Linux 6.9.
+    pub fn of_thread(thread: i32) -> nix::Result<Self> {
+        Self::open(thread, libc::PIDFD_THREAD)
+    }
+
+    fn open(pid: i32, flags: u32) -> nix::Result<Self> {
+        // SAFETY: the call takes plain numbers.
+        new_fd(unsafe { libc::syscall(libc::SYS_pidfd_open, pid, flags) }).map(Self)
+    }
+
+    /// A copy of one of the process's descriptors.
+    pub fn copy_fd(&self, fd: RawFd) -> nix::Result<OwnedFd> {
+        // SAFETY: the call takes plain numbers.
+        new_fd(unsafe { libc::syscall(libc::SYS_pidfd_getfd, self.0.as_raw_fd(), fd, 0) })
+    }
+
+    pub fn has_ended(&self) -> bool {
+        poll(&mut [PollFd::new(self.0.as_fd(), PollFlags::POLLIN)], PollTimeout::ZERO) != Ok(0)
+    }
+}
+
+impl AsFd for PidFd {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+fn new_fd(result: libc::c_long) -> nix::Result<OwnedFd> {
+    // SAFETY: each caller passes the result of a call that makes a descriptor.
+    Errno::result(result).map(|fd| unsafe { OwnedFd::from_raw_fd(fd as RawFd) })
+}
+
+/// Makes sure that starting a program, even as root, brings no capability back. Needs root.
+pub fn forgo_capabilities() -> nix::Result<()> {
+    const NO_ROOT_AND_LOCKED: libc::c_ulong = 0b11;
+    // SAFETY: these requests take plain numbers.
+    let prctl = |request, value: libc::c_ulong| {
+        Errno::result(unsafe { libc::prctl(request, value, 0, 0, 0) })
+    };
+    prctl(libc::PR_SET_SECUREBITS, NO_ROOT_AND_LOCKED)?;
+    match (0..).find_map(|capability| prctl(libc::PR_CAPBSET_DROP, capability).err()) {
+        Some(Errno::EINVAL) | None => Ok(()),
+        Some(error) => Err(error),
+    }
+}
+
+/// Gives up every capability that this thread holds.
+pub fn clear_capabilities() -> nix::Result<()> {
+    const VERSION_3: u32 = 0x2008_0522;
+    let (mut header, sets) = ([VERSION_3, 0], [0u32; 6]);
+    // SAFETY: the arrays have the layouts of a header and of two empty triples of sets.
+    Errno::result(unsafe { libc::syscall(libc::SYS_capset, &mut header, &sets) }).map(drop)
+}
+
+/// The kernel's Landlock ABI version, or 0 if Landlock is off.
+pub fn landlock_abi() -> u32 {
+    const VERSION: u32 = 1;
+    // SAFETY: with this flag the call reads no memory and makes no ruleset.
+    let abi = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, VERSION) };
+    abi.try_into().unwrap_or(0)
+}
+
+/// The process that made a System V shared memory segment, and the second of its last change.
+pub fn segment_origin(id: i32) -> nix::Result<(i32, i64)> {
+    // SAFETY: all zeros is a valid value.
+    let mut about: libc::shmid_ds = unsafe { std::mem::zeroed() };
+    // SAFETY: `IPC_STAT` fills exactly this structure.
+    Errno::result(unsafe { libc::shmctl(id, libc::IPC_STAT, &mut about) })?;
+    Ok((about.shm_cpid, about.shm_ctime))
+}
+
+/// Waits for no child, and returns one that has changed state with its raw status.
+///
+/// `nix` cannot report a child that a real-time signal ended.
+pub fn reap() -> nix::Result<Option<(Pid, i32)>> {
+    let mut status = 0;
+    let options = libc::WNOHANG | libc::WUNTRACED | libc::WCONTINUED | libc::__WALL;
+    // SAFETY: the call writes one integer.
+    let pid = Errno::result(unsafe { libc::waitpid(-1, &mut status, options) })?;
+    Ok((pid != 0).then(|| (Pid::from_raw(pid), status)))
+}

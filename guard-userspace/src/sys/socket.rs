@@ -1,0 +1,93 @@
+//! Socket calls on raw addresses, and descriptors passed between processes.
+
+use std::io::{IoSlice, IoSliceMut};
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+
+use nix::errno::Errno;
+use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
+
+/// The size of the largest socket address.
+pub const ADDRESS_BYTES: usize = size_of::<libc::sockaddr_storage>();
+
+pub fn connect(socket: BorrowedFd, address: &[u8]) -> nix::Result<()> {
+    // SAFETY: the kernel copies no more than the length given.
+    let status =
+        unsafe { libc::connect(socket.as_raw_fd(), address.as_ptr().cast(), address.len() as u32) };
+    Errno::result(status).map(drop)
+}
+
+pub fn bind(socket: BorrowedFd, address: &[u8]) -> nix::Result<()> {
+    // SAFETY: the kernel copies no more than the length given.
+    let status =
+        unsafe { libc::bind(socket.as_raw_fd(), address.as_ptr().cast(), address.len() as u32) };
+    Errno::result(status).map(drop)
+}
+
+/// `sendmsg`, with the address and the control messages as bytes.
+pub fn send(
+    socket: BorrowedFd,
+    to: &[u8],
+    data: &[u8],
+    control: &[u8],
+    flags: i32,
+) -> nix::Result<usize> {
+    let mut piece = libc::iovec { iov_base: data.as_ptr().cast_mut().cast(), iov_len: data.len() };
+    // SAFETY: all zeros is an empty message.
+    let mut message: libc::msghdr = unsafe { std::mem::zeroed() };
+    if !to.is_empty() {
+        (message.msg_name, message.msg_namelen) = (to.as_ptr().cast_mut().cast(), to.len() as u32);
+    }
+    (message.msg_iov, message.msg_iovlen) = (&mut piece, 1);
+    (message.msg_control, message.msg_controllen) =
+        (control.as_ptr().cast_mut().cast(), control.len() as _);
+    // Without this the kernel could go on reading `data` after the call has returned.
+    let flags = flags & !libc::MSG_ZEROCOPY;
+    // SAFETY: the kernel only reads the buffers, whose lengths it is given, during the call.
+    Errno::result(unsafe { libc::sendmsg(socket.as_raw_fd(), &message, flags) })
+        .map(|sent| sent as usize)
+}
+
+/// An integer option at the socket level, such as `SO_DOMAIN`.
+pub fn option(socket: BorrowedFd, name: i32) -> nix::Result<i32> {
+    let (mut value, mut size) = (0i32, size_of::<i32>() as u32);
+    // SAFETY: the kernel writes no more than `size` bytes.
+    let status = unsafe {
+        libc::getsockopt(
+            socket.as_raw_fd(),
+            libc::SOL_SOCKET,
+            name,
+            (&raw mut value).cast(),
+            &mut size,
+        )
+    };
+    Errno::result(status).map(|_| value)
+}
+
+/// Sends bytes with descriptors attached to the first. Returns how many bytes went.
+pub fn send_files(socket: BorrowedFd, bytes: &[u8], files: &[OwnedFd]) -> nix::Result<usize> {
+    let files: Vec<RawFd> = files.iter().map(AsRawFd::as_raw_fd).collect();
+    let control = [ControlMessage::ScmRights(&files)];
+    sendmsg::<()>(
+        socket.as_raw_fd(),
+        &[IoSlice::new(bytes)],
+        &control,
+        MsgFlags::MSG_NOSIGNAL,
+        None,
+    )
+}
+
+/// Receives bytes and the few descriptors attached to them. Returns how many bytes came.
+pub fn receive_files(socket: BorrowedFd, buffer: &mut [u8]) -> nix::Result<(usize, Vec<OwnedFd>)> {
+    let mut space = nix::cmsg_space!([RawFd; 8]);
+    let mut pieces = [IoSliceMut::new(buffer)];
+    let flags = MsgFlags::MSG_CMSG_CLOEXEC;
+    let message = recvmsg::<()>(socket.as_raw_fd(), &mut pieces, Some(&mut space), flags)?;
+    let mut files = Vec::new();
+    for control in message.cmsgs()? {
+        if let ControlMessageOwned::ScmRights(fds) = control {
+            // SAFETY: the kernel has just made these descriptors, and nothing else owns them.
+            files.extend(fds.into_iter().map(|fd| unsafe { OwnedFd::from_raw_fd(fd) }));
+        }
+    }
+    Ok((message.bytes, files))
+}
