@@ -66,6 +66,10 @@ impl Chain {
         (&self.0[0].path, &self.0[0].argv)
     }
 
+    pub fn has_interpreter(&self) -> bool {
+        self.0.len() > 1
+    }
+
     /// Judges the command under all its names. `locate` finds a file that an argument names.
     pub fn decide<'p>(
         &self,

@@ -2,10 +2,11 @@
 
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
+use std::thread::{self, JoinHandle};
 
 use anyhow::Result;
 use aya::maps::{HashOfMaps, Map, MapData};
-use aya_obj::generated::bpf_map_type::{BPF_MAP_TYPE_ARRAY, BPF_MAP_TYPE_RINGBUF};
+use aya_obj::generated::bpf_map_type::{self, BPF_MAP_TYPE_ARRAY, BPF_MAP_TYPE_RINGBUF};
 use guard_common::event::RING_BYTES;
 use guard_common::table::Table;
 
@@ -13,18 +14,41 @@ use super::programs::{RINGS, TABLES};
 
 const MMAPABLE: u32 = 1 << 10;
 
-/// Makes a run's table. Like any change to a map of maps, this waits for an RCU grace period.
-pub fn add_table(pins: &Path, cgroup: u64) -> Result<OwnedFd> {
-    let size = size_of::<Table>() as u32;
-    let shape = aya_obj::Map::new_from_params(BPF_MAP_TYPE_ARRAY as u32, 4, size, 1, MMAPABLE);
-    add(&pins.join(TABLES), cgroup, &MapData::create(shape, "guard_table", None)?)
+/// A new map on its way into a map of maps.
+///
+/// The kernel makes such a change at once, and then waits for an RCU grace period, which is only
+/// of use to someone who replaces a map. A thread sits that out.
+pub struct NewMap {
+    map: OwnedFd,
+    all: HashOfMaps<MapData, u64>,
+    cgroup: u64,
+    insertion: JoinHandle<Result<()>>,
 }
 
-/// Makes a run's ring of events.
-pub fn add_ring(pins: &Path, cgroup: u64) -> Result<OwnedFd> {
-    let shape =
-        aya_obj::Map::new_from_params(BPF_MAP_TYPE_RINGBUF as u32, 0, 0, RING_BYTES as u32, 0);
-    add(&pins.join(RINGS), cgroup, &MapData::create(shape, "guard_ring", None)?)
+impl NewMap {
+    pub fn table(pins: &Path, cgroup: u64) -> Result<Self> {
+        let map = create(BPF_MAP_TYPE_ARRAY, [4, size_of::<Table>() as u32, 1, MMAPABLE])?;
+        Self::insert(&pins.join(TABLES), cgroup, map)
+    }
+
+    pub fn ring(pins: &Path, cgroup: u64) -> Result<Self> {
+        let map = create(BPF_MAP_TYPE_RINGBUF, [0, 0, RING_BYTES as u32, 0])?;
+        Self::insert(&pins.join(RINGS), cgroup, map)
+    }
+
+    fn insert(pin: &Path, cgroup: u64, map: MapData) -> Result<Self> {
+        let (copy, mut all) = (map.fd().as_fd().try_clone_to_owned()?, open(pin)?);
+        let insertion = thread::Builder::new().spawn(move || Ok(all.insert(cgroup, &map, 0)?))?;
+        Ok(Self { map: copy, all: open(pin)?, cgroup, insertion })
+    }
+
+    /// Waits until the kernel programs can find the map.
+    pub fn in_place(self) -> Result<OwnedFd> {
+        if self.all.get(&self.cgroup, 0).is_err() {
+            self.insertion.join().expect("an insertion does not panic")?;
+        }
+        Ok(self.map)
+    }
 }
 
 /// Takes out whatever a run that has no process left has in the pinned maps.
@@ -34,9 +58,9 @@ pub fn remove(pins: &Path, cgroup: u64) {
     }
 }
 
-fn add(pin: &Path, cgroup: u64, map: &MapData) -> Result<OwnedFd> {
-    open(pin)?.insert(cgroup, map, 0)?;
-    Ok(map.fd().as_fd().try_clone_to_owned()?)
+fn create(kind: bpf_map_type, [key, value, entries, flags]: [u32; 4]) -> Result<MapData> {
+    let shape = aya_obj::Map::new_from_params(kind as u32, key, value, entries, flags);
+    Ok(MapData::create(shape, "guard_run", None)?)
 }
 
 fn open(pin: &Path) -> Result<HashOfMaps<MapData, u64>> {

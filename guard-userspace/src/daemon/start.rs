@@ -4,13 +4,14 @@ use std::fs::File;
 use std::os::fd::OwnedFd;
 use std::thread;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use guard_common::table::MAX_RUNS;
 
+use super::Daemon;
 use super::cgroup::{self, Cgroup};
+use super::maps::NewMap;
 use super::run_file::RunFile;
 use super::server::Peer;
-use super::{Daemon, maps};
 use crate::control::{self, LiveRun};
 use crate::procfs::Fields;
 use crate::sys::process::PidFd;
@@ -89,24 +90,19 @@ fn supervisor_of(peer: Peer) -> Result<i32> {
 fn enrol(daemon: &Daemon, file: &RunFile, pid: i32, client: &PidFd) -> Result<Vec<OwnedFd>> {
     cgroup::create(&file.cgroup.0)?;
     let id = file.cgroup.id()?;
-    // Each of the three waits for an RCU grace period, and side by side they share one.
-    let (table, ring, moved) = thread::scope(|scope| {
-        let table = scope.spawn(|| maps::add_table(&file.pins, id));
-        let ring = scope.spawn(|| maps::add_ring(&file.pins, id));
-        let moved = file.cgroup.add(pid);
-        (table.join().unwrap(), ring.join().unwrap(), moved)
+    // Moving a process waits for an RCU grace period, in which the maps are made.
+    let (maps, moved) = thread::scope(|scope| {
+        let moving = scope.spawn(|| file.cgroup.add(pid));
+        let maps = [NewMap::table(&file.pins, id), NewMap::ring(&file.pins, id)];
+        let moved = moving.join().expect("a write does not panic");
+        (maps.map(|map| map?.in_place()), moved)
     });
     moved.context("cannot move the run into its cgroup")?;
-    if client.has_ended() {
-        // Its pid may have gone to a stranger, whom the caller lets out again.
-        bail!("the client ended while its run was being set up");
-    }
+    // Its pid may have gone to a stranger, whom the caller then lets out again.
+    ensure!(!client.has_ended(), "the client ended while its run was being set up");
+    let maps = maps.into_iter().collect::<Result<Vec<_>>>();
+    let mut handles = maps.context("cannot make the run's eBPF maps")?;
     let spool = File::options().append(true).open(file.spool(&daemon.layout))?;
-    let context = "cannot make the run's eBPF maps";
-    Ok(vec![
-        table.context(context)?,
-        ring.context(context)?,
-        spool.into(),
-        file.cgroup.kill_switch()?.into(),
-    ])
+    handles.extend([spool.into(), file.cgroup.kill_switch()?.into()]);
+    Ok(handles)
 }

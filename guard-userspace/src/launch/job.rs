@@ -96,7 +96,7 @@ impl Signals {
                 is_stopped = libc::WIFSTOPPED(status);
                 // With no terminal, no shell would continue us, and the rest of the run would hang.
                 if is_stopped && procfs::terminal(getpid().as_raw()).is_some() {
-                    supervisor.between_handovers(|| signal::undergo(libc::WSTOPSIG(status)));
+                    supervisor.between_answers(|| signal::undergo(libc::WSTOPSIG(status)));
                 }
             }
             let is_for_the_command = match number {

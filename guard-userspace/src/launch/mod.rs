@@ -126,7 +126,7 @@ fn supervise(
         .spawn(|| events.keep_recording(recorder))?;
 
     let ending = signals.attend(child.pid, supervisor)?;
-    events.record(recorder);
+    supervisor.between_answers(|| events.record(recorder));
     let lost = recorder.write_run(&this, milestone("end", Some(ending.to_string())));
     crate::tell(&recorder.summary(&child.started.id));
     if lost > 0 {

@@ -1,13 +1,14 @@
 //! One trapped call, from its arrival to its answer and its records.
 
 use std::cell::{Cell, RefCell};
+use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
 use guard_audit::{Kind, Process};
 use guard_policy::Action;
 use nix::errno::Errno;
 
-use super::caller::Caller;
+use super::caller::{Caller, Starting};
 use super::pool::Interruption;
 use super::{Supervisor, calls};
 use crate::record::{Note, builtin};
@@ -19,8 +20,10 @@ pub struct Call<'a> {
     pub caller: &'a Caller,
     pub trap: Trap,
     pub interruption: Cell<Option<Interruption>>,
+    pub starting: Cell<Option<Starting>>,
     /// What was allowed, to be recorded if the call succeeds.
     allowed: RefCell<Vec<Note>>,
+    used: RefCell<Vec<OwnedFd>>,
 }
 
 impl<'a> Call<'a> {
@@ -30,11 +33,14 @@ impl<'a> Call<'a> {
             caller,
             trap,
             interruption: Cell::default(),
+            starting: Cell::default(),
             allowed: RefCell::default(),
+            used: RefCell::default(),
         }
     }
 
-    pub fn answer(self) {
+    /// Returns the command that the call was allowed to start, if any.
+    pub fn answer(self) -> Option<Starting> {
         let run = &self.supervisor.run;
         let outcome = if self.trap.architecture == X86_64 {
             calls::handler(self.trap.number).map_or(Err(Errno::ENOSYS), |handle| handle(&self))
@@ -48,15 +54,23 @@ impl<'a> Call<'a> {
             }
             outcome => outcome,
         };
-        // Before the answer, after which the process and the whole run may be gone.
-        if matches!(outcome, Ok(Answer::Value(_) | Answer::File { .. } | Answer::Continue)) {
-            for note in self.allowed.take() {
-                run.recorder.add(self.caller.process(), note);
-            }
-        }
-        let is_file = matches!(outcome, Ok(Answer::File { .. }));
-        let _handing_over = is_file.then(|| self.supervisor.handing_over.read().unwrap());
+        let allowed = match outcome {
+            Ok(Answer::Value(_) | Answer::File { .. } | Answer::Continue) => self.allowed.take(),
+            Ok(Answer::Restart) | Err(_) => Vec::new(),
+        };
+        let process = (!allowed.is_empty()).then(|| self.caller.process());
+        // The caller need not wait while its call is recorded, and what it used is closed.
+        let _answering = self.supervisor.answering.read().unwrap();
         run.listener.answer(self.trap.id, outcome);
+        if let Some(process) = process {
+            allowed.into_iter().for_each(|note| run.recorder.add(process, note));
+        }
+        self.starting.take()
+    }
+
+    /// Closes a descriptor once the call has been answered.
+    pub fn close_later(&self, file: OwnedFd) {
+        self.used.borrow_mut().push(file);
     }
 
     /// An argument that is a pointer or a size.

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::{Duration, Instant};
 
@@ -28,6 +29,16 @@ const MAX_CALLERS: usize = 64;
 pub struct Callers {
     known: HashMap<i32, Caller>,
     since: Option<(Instant, u64)>,
+    pub starting: Option<Starting>,
+}
+
+/// A command that was just approved. If it starts, its process need not be looked up.
+pub struct Starting {
+    pub process: Arc<Process>,
+    /// The approval, which the kernel zeroes as it uses it.
+    pub approval: &'static AtomicU64,
+    /// The count of programs started, this one included.
+    pub started: u64,
 }
 
 impl Callers {
@@ -37,6 +48,14 @@ impl Callers {
         if !is_fresh || self.known.len() > MAX_CALLERS {
             self.known.clear();
             self.since = Some((now, started));
+            // It was used, and no other program has started that could have replaced it.
+            let has_started =
+                |it: &Starting| it.started == started && it.approval.load(SeqCst) == 0;
+            if let Some(Starting { process, .. }) = self.starting.take().filter(has_started) {
+                let thread = process.pid as i32;
+                let (pid, process) = (thread.into(), process.into());
+                self.known.insert(thread, Caller { thread, pid, process, ..Caller::default() });
+            }
         }
         self.known.entry(thread).or_insert_with(|| Caller { thread, ..Caller::default() })
     }

@@ -12,10 +12,11 @@ use nix::unistd::{AccessFlags, faccessat, read};
 
 use super::Outcome;
 use super::call::Call;
+use super::caller::Starting;
 use super::files::held::Object;
 use super::files::resolve;
 use crate::command::{Chain, HEAD_BYTES, Program};
-use crate::record::{Note, STARTED_ARGV_BYTES, clip_argv};
+use crate::record::{Note, STARTED_ARGV_BYTES, WORKING_ARGV_BYTES, clip_argv};
 use crate::sys::seccomp::Answer;
 
 pub fn exec(call: &Call, folder: i32, path_index: usize, flags: i32) -> Outcome {
@@ -46,8 +47,13 @@ pub fn exec(call: &Call, folder: i32, path_index: usize, flags: i32) -> Outcome 
 
     let table = supervisor.run.table;
     let place = table.approved.fetch_add(1, SeqCst) as usize % APPROVALS;
-    table.approvals[place].store(chain.digest(table.key), SeqCst);
-    Ok(supervisor.between_handovers(|| Answer::Continue))
+    let (approval, started) = (&table.approvals[place], table.started.load(SeqCst) + 1);
+    approval.store(chain.digest(table.key), SeqCst);
+    // A script's process shows its interpreter, and a long command is kept in short.
+    let is_as_shown = !chain.has_interpreter()
+        && process.argv.iter().map(String::len).sum::<usize>() < WORKING_ARGV_BYTES / 4;
+    call.starting.set(is_as_shown.then_some(Starting { process, approval, started }));
+    Ok(supervisor.between_answers(|| Answer::Continue))
 }
 
 /// Fails as the kernel would on a file that cannot be started, before any rule is consulted.

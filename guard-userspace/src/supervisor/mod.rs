@@ -70,8 +70,8 @@ pub struct Supervisor {
     /// Held to read from finding a file until acting on it, and to write while changing what a
     /// path leads to. So no file moves between its verdict and its use.
     tree: RwLock<()>,
-    /// Held to read while a descriptor is handed to the run, and until our copy is closed.
-    handing_over: RwLock<()>,
+    /// Held to read from answering a call until it is recorded.
+    answering: RwLock<()>,
     /// How often a process has set its umask.
     umask_changes: AtomicU64,
     /// Whether two processes have ever shared their descriptors or their umask, as threads do.
@@ -91,7 +91,7 @@ impl Supervisor {
             began: SystemTime::now(),
             scopes_signals: crate::sandbox::landlock::scopes_signals(),
             tree: RwLock::default(),
-            handing_over: RwLock::default(),
+            answering: RwLock::default(),
             umask_changes: AtomicU64::default(),
             has_sharers: AtomicBool::default(),
         }));
@@ -99,12 +99,12 @@ impl Supervisor {
         Ok(supervisor)
     }
 
-    /// Runs `action` while no descriptor is being handed over.
+    /// Runs `action` while no call is half answered.
     ///
-    /// A thread that is stopped in the middle of that makes the run's `open` return 0, and a
-    /// program that the supervisor still has open for writing cannot start.
-    pub fn between_handovers<T>(&self, action: impl FnOnce() -> T) -> T {
-        let _alone = self.handing_over.write().unwrap();
+    /// Until then its record is missing, a program that it wrote is still open here and cannot
+    /// start, and stopping this process could make the run's `open` return 0.
+    pub fn between_answers<T>(&self, action: impl FnOnce() -> T) -> T {
+        let _alone = self.answering.write().unwrap();
         action()
     }
 }

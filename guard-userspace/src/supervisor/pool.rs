@@ -58,7 +58,11 @@ fn work(supervisor: &'static Supervisor) {
     unshare(CloneFlags::CLONE_FS).expect("a thread can have its own umask and working folder");
     let mut callers = Callers::default();
     while let Some(trap) = run.listener.receive() {
-        Call::new(supervisor, callers.get(trap.thread, run.table), trap).answer();
+        if let Some(starting) =
+            Call::new(supervisor, callers.get(trap.thread, run.table), trap).answer()
+        {
+            callers.starting = Some(starting);
+        }
         pool.answered.fetch_add(1, Relaxed);
         let retire = |free| (free > pool.wanted.load(SeqCst)).then(|| free - 1);
         if pool.free.fetch_update(SeqCst, SeqCst, retire).is_ok() {

@@ -100,11 +100,16 @@ impl Open<'_> {
             if must_create {
                 return self.create(&start.entry(&self.path)?);
             }
+            if let Some(opened) = self.open_at_once(&start) {
+                return opened;
+            }
             match start.object(&self.path, self.flags & LOOKUP_FLAGS) {
                 Ok(object) => {
                     self.check(&object)?;
                     drop(still);
-                    return self.reopen(&object);
+                    let opened = self.reopen(&object);
+                    self.call.close_later(object.file);
+                    return opened;
                 }
                 Err(Errno::ENOENT) if creates => {}
                 Err(error) => return Err(error),
@@ -115,6 +120,35 @@ impl Open<'_> {
             }
         }
         Err(Errno::EAGAIN)
+    }
+
+    /// The short way for those who search trees: a read that cannot wait, of a path that is allowed
+    /// whatever is there, need not hold the file first. Returns `None` if it does not apply.
+    fn open_at_once(&self, start: &Start) -> Option<nix::Result<OwnedFd>> {
+        let cannot_wait = self.flags.intersects(OFlag::O_NONBLOCK | OFlag::O_DIRECTORY);
+        if !cannot_wait
+            || self.writes()
+            || self.flags.contains(OFlag::O_CREAT)
+            || !self.limits.is_empty()
+        {
+            return None;
+        }
+        let path =
+            start.presumed_path(&self.path).ok().filter(|path| !path.starts_with(b"/dev/"))?;
+        let place = self.call.supervisor.run.policy.place(&path);
+        if ![false, true]
+            .into_iter()
+            .all(|is_dir| place.decide(Access::Read, is_dir).action.permits())
+        {
+            return None;
+        }
+        let object = match start.open_without_links(&self.path, self.flags | OFlag::O_NOCTTY) {
+            Err(Errno::ENOENT) => return Some(Err(Errno::ENOENT)),
+            opened => Object::new(opened.ok()?, path)
+                .ok()
+                .filter(|object| object.kind() != libc::S_IFCHR)?,
+        };
+        Some(self.call.check(Access::Read, &object, None).map(|()| object.file))
     }
 
     fn check(&self, object: &Object) -> nix::Result<()> {

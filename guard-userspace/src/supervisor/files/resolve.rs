@@ -78,9 +78,8 @@ impl<'a> Start<'a> {
         let hold =
             |limits| openat2(self.folder(), path, OpenHow::new().flags(HOLD | how).resolve(limits));
         if self.limits.is_empty() {
-            match hold(ResolveFlag::RESOLVE_NO_SYMLINKS) {
-                Ok(file) if path.starts_with(b"/") => return Object::new(file, join(b"/", path)),
-                Ok(file) => return Object::new(file, join(&self.path()?, path)),
+            match self.open_without_links(path, HOLD | how) {
+                Ok(file) => return Object::new(file, self.presumed_path(path)?),
                 Err(Errno::ELOOP) => {}
                 Err(error) => return Err(error),
             }
@@ -105,6 +104,17 @@ impl<'a> Start<'a> {
         let inside = &path
             [if is_own_root { path.iter().take_while(|byte| **byte == b'/').count() } else { 0 }..];
         walk(self.call, start, inside, how)
+    }
+
+    /// Where a path leads if it passes through no link.
+    pub fn presumed_path(&self, path: &[u8]) -> nix::Result<Vec<u8>> {
+        Ok(if path.starts_with(b"/") { join(b"/", path) } else { join(&self.path()?, path) })
+    }
+
+    /// Opens a path, unless it passes through a link.
+    pub fn open_without_links(&self, path: &[u8], flags: OFlag) -> nix::Result<OwnedFd> {
+        let how = OpenHow::new().flags(flags | OFlag::O_CLOEXEC);
+        openat2(self.folder(), path, how.resolve(ResolveFlag::RESOLVE_NO_SYMLINKS))
     }
 
     /// The last name of a path, in its folder.
@@ -135,6 +145,12 @@ impl<'a> Start<'a> {
         self.folder
             .as_ref()
             .map_or(Ok(b"/".to_vec()), |folder| self.call.supervisor.own.locate(folder.as_fd()))
+    }
+}
+
+impl Drop for Start<'_> {
+    fn drop(&mut self) {
+        self.folder.take().into_iter().for_each(|folder| self.call.close_later(folder));
     }
 }
 

@@ -1,0 +1,2 @@
+//! Black-box tests of the real binary.
+fn main() {}

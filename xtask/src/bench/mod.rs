@@ -1,0 +1,128 @@
+//! `cargo xtask bench`: the same work unguarded, under bubblewrap and under guard, side by side.
+
+mod scene;
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+
+use self::scene::{MANY_RULES, Scene};
+use crate::shell;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Only work whose name contains this
+    filter: Option<String>,
+    /// How often each command is timed
+    #[arg(long, default_value_t = 15)]
+    rounds: usize,
+}
+
+/// Each piece of work is a shell script that prints its result.
+const WORK: [(&str, &str); 5] = [
+    ("start-up", "echo started"),
+    (
+        "compile 20 small C files",
+        "for f in src/*.c; do cc -O2 -c $f -o $f.o; done; cat src/*.o | cksum; rm src/*.o",
+    ),
+    ("1,000 fork+exec", "i=0; while [ $i -lt 1000 ] && /bin/true; do i=$((i + 1)); done; echo $i"),
+    ("grep -rc zzzz /usr/include", "grep -rc zzzz /usr/include; [ $? -lt 2 ]"),
+    (
+        "create and delete 5,000 files",
+        "mkdir d; for i in $(seq 5000); do echo $i > d/$i; done; ls d | wc -l; rm -r d",
+    ),
+];
+const OPENS: &str = "for i in $(seq 20000); do read line < a/b/c/file; done; echo $line";
+
+pub fn run(options: &Options) -> Result<()> {
+    shell::need(&[("bwrap", "bubblewrap")])?;
+    let scene = Scene::new(shell::guard()?)?;
+    let is_wanted = |name: &str| options.filter.as_ref().is_none_or(|part| name.contains(part));
+    println!(
+        "Medians of {} rounds. Each time is the whole command's, start-up included.\n",
+        options.rounds
+    );
+    println!("| work | unguarded | bubblewrap | guard |\n| --- | --- | --- | --- |");
+    for (name, script) in WORK.into_iter().filter(|work| is_wanted(work.0)) {
+        let ways = [
+            scene.unguarded(script),
+            scene.in_bubblewrap(script),
+            scene.guarded("default", script),
+        ];
+        let [bare, wrapped, guarded] = medians(ways, options.rounds)?;
+        let beside = |time: f64| match name {
+            "start-up" => format!("+{:.1} ms", time - bare),
+            _ => format!("{:.2}×", time / bare),
+        };
+        println!("| {name} | {bare:.1} ms | {} | {} |", beside(wrapped), beside(guarded));
+    }
+    if is_wanted("rules") {
+        let ways = [("default", "echo"), (MANY_RULES, "echo")]
+            .map(|(policy, script)| scene.guarded(policy, script));
+        let [few, many] = medians(ways, options.rounds)?;
+        let ways = ["default", MANY_RULES].map(|policy| scene.guarded(policy, OPENS));
+        let [few_opens, many_opens] = medians(ways, options.rounds)?;
+        let ratio = (many_opens - many) / (few_opens - few);
+        println!(
+            "\n1,000 more rules add {:.1} ms to start-up, and make an open {ratio:.2}× as slow.",
+            many - few
+        );
+    }
+    if is_wanted("memory") {
+        let [supervisor, daemon] = peak_memory(&scene)?;
+        println!(
+            "\nPeak memory over a million operations: supervisor {supervisor:.0} MB, daemon {daemon:.0} MB."
+        );
+    }
+    Ok(())
+}
+
+/// Times commands in turn, in milliseconds. Each must succeed and print what the first printed.
+fn medians<const N: usize>(mut commands: [Command; N], rounds: usize) -> Result<[f64; N]> {
+    let expected = commands[0].output()?.stdout;
+    ensure!(!expected.is_empty(), "{:?} printed nothing", commands[0]);
+    let mut times = [const { Vec::new() }; N];
+    for round in 0..rounds.max(1) {
+        for which in (0..N).map(|turn| (turn + round) % N) {
+            // Whatever the last command left to clear up must not count against this one.
+            std::thread::sleep(std::time::Duration::from_millis(100));
+            let began = Instant::now();
+            let done = commands[which].output()?;
+            times[which].push(began.elapsed().as_secs_f64() * 1e3);
+            let is_right =
+                done.status.success() && done.stdout == expected && done.stderr.is_empty();
+            ensure!(
+                is_right,
+                "{:?} went wrong: {}",
+                commands[which],
+                String::from_utf8_lossy(&done.stderr)
+            );
+        }
+    }
+    Ok(times.map(|mut times| {
+        times.sort_by(f64::total_cmp);
+        times[times.len() / 2]
+    }))
+}
+
+/// Half a million creations and as many deletions, all of different files so that none are folded.
+fn peak_memory(scene: &Scene) -> Result<[f64; 2]> {
+    let script = "for d in $(seq 100); do mkdir $d; for i in $(seq 5000); do : > $d/$i; done; rm -r $d; done; echo $d; read end";
+    let mut run =
+        scene.guarded("default", script).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+    let mut line = String::new();
+    BufReader::new(run.stdout.take().context("no pipe")?).read_line(&mut line)?;
+    ensure!(line == "100\n", "the million operations went wrong");
+    let peak = |pid: u32| -> Result<f64> {
+        let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
+        let field =
+            status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no VmHWM")?;
+        Ok(field.trim_end_matches("kB").trim().parse::<f64>()? * 1024.0 / 1e6)
+    };
+    let peaks = [peak(run.id())?, peak(scene.daemon_pid)?];
+    run.wait()?;
+    Ok(peaks)
+}
