@@ -20,7 +20,7 @@ const LIBRARY: &str = "lib/rustlib/src/rust/library";
 /// Rebuilds the committed object, or with `check` compares it with a fresh one.
 pub fn build(check: bool) -> Result<()> {
     let sysroot = toolchain()?;
-    let object = fs::read(compile(&sysroot, &linker(&sysroot)?, &library(&sysroot)?)?)?;
+    let object = fs::read(compile(&sysroot, &linker(&sysroot)?, &library(&sysroot)?, check)?)?;
     let folder = root().join("guard-userspace/ebpf");
     let digest = sources::digest(root())? + "\n";
     for (name, bytes) in [("guard.o", object), ("sources.digest", digest.into_bytes())] {
@@ -43,7 +43,7 @@ fn toolchain() -> Result<PathBuf> {
             "toolchain",
             "install",
             RUST,
-            "--profile=minimal",
+            "--profile=default",
         ]))?;
         rustc.arg(format!("+{RUST}"));
     }
@@ -89,7 +89,7 @@ fn library(sysroot: &Path) -> Result<PathBuf> {
     places.into_iter().find(|place| place.exists()).context("rust-src was not installed")
 }
 
-fn compile(sysroot: &Path, linker: &Path, library: &Path) -> Result<PathBuf> {
+fn compile(sysroot: &Path, linker: &Path, library: &Path, lint: bool) -> Result<PathBuf> {
     let cargo_home = env::var_os("CARGO_HOME").map(PathBuf::from);
     let cargo_home = cargo_home.or_else(|| Some(env::home_dir()?.join(".cargo")));
     let registries = cargo_home.context("HOME is not set")?.join("registry/src");
@@ -108,15 +108,18 @@ fn compile(sysroot: &Path, linker: &Path, library: &Path) -> Result<PathBuf> {
     for registry in fs::read_dir(registries)? {
         flags.push(format!("--remap-path-prefix={}=crates", registry?.path().display()));
     }
-    shell::run(
-        cargo(sysroot)?
-            .args(["build", "--locked", "--package=guard-ebpf", "--profile=ebpf"])
-            .args(["--target", TARGET, "-Zbuild-std=core", "--target-dir"])
-            .arg(&target)
-            .env("RUSTC_BOOTSTRAP", "1")
-            .env("__CARGO_TESTS_ONLY_SRC_ROOT", library)
-            .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f")),
-    )?;
+    let for_the_kernel = |command: &str| -> Result<Command> {
+        let mut cargo = cargo(sysroot)?;
+        cargo.args([command, "--locked", "--package=guard-ebpf", "--profile=ebpf"]);
+        cargo.args(["--target", TARGET, "-Zbuild-std=core", "--target-dir"]).arg(&target);
+        cargo.env("RUSTC_BOOTSTRAP", "1").env("__CARGO_TESTS_ONLY_SRC_ROOT", library);
+        cargo.env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
+        Ok(cargo)
+    };
+    if lint {
+        shell::run(for_the_kernel("clippy")?.args(["--", "--deny=warnings"]))?;
+    }
+    shell::run(&mut for_the_kernel("build")?)?;
 
     let (built, stripped) = (target.join(TARGET).join("ebpf/guard-ebpf"), target.join("guard.o"));
     let objcopy = sysroot.join("lib/rustlib/x86_64-unknown-linux-gnu/bin/rust-objcopy");

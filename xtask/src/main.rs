@@ -26,7 +26,7 @@ enum Task {
     },
     /// Install the pinned eBPF tools and rebuild the committed object
     Ebpf {
-        /// Change nothing, and fail if the committed object differs from a fresh build
+        /// Change nothing: run clippy, and fail if the committed object differs from a fresh build
         #[arg(long)]
         check: bool,
     },

@@ -64,8 +64,8 @@ fn file<'p>(policy: &'p Policy, access: Access, given: &Path) -> Result<(String,
     let path = real(given)?;
     let is_dir = Path::new(OsStr::from_bytes(&path)).is_dir()
         || given.as_os_str().as_bytes().ends_with(b"/");
-    let decide = || policy.decide(&Request::File { access, path: &path, is_dir });
-    Ok((text(&path), refusal_by_path(access, &path).map_or_else(decide, |reason| builtin(reason))))
+    let by_rule = policy.decide(&Request::File { access, path: &path, is_dir });
+    Ok((text(&path), refusal_by_path(access, &path).map(builtin).unwrap_or(by_rule)))
 }
 
 /// A program that is not installed here is judged by the name given.

@@ -72,8 +72,8 @@ fn new_fd(result: libc::c_long) -> nix::Result<OwnedFd> {
 /// Makes sure that starting a program, even as root, brings no capability back. Needs root.
 pub fn forgo_capabilities() -> nix::Result<()> {
     const NO_ROOT_AND_LOCKED: libc::c_ulong = 0b11;
-    // SAFETY: these requests take plain numbers.
     let prctl = |request, value: libc::c_ulong| {
+        // SAFETY: these requests take plain numbers.
         Errno::result(unsafe { libc::prctl(request, value, 0, 0, 0) })
     };
     prctl(libc::PR_SET_SECUREBITS, NO_ROOT_AND_LOCKED)?;
