@@ -1,5 +1,6 @@
 //! Builds the eBPF object with pinned tools, so that every machine gets the same bytes.
 
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -15,6 +16,8 @@ const RUST: &str = "1.95.0";
 /// The last release that borrows rustc's own LLVM.
 const LINKER: &str = "0.10.4";
 const TARGET: &str = "bpfel-unknown-none";
+/// Set when this program is started as rustc's wrapper.
+pub const AS_RUSTC: &str = "GUARD_XTASK_AS_RUSTC";
 const LIBRARY: &str = "lib/rustlib/src/rust/library";
 
 /// Rebuilds the committed object, or with `check` compares it with a fresh one.
@@ -33,6 +36,18 @@ pub fn build(check: bool) -> Result<()> {
     }
     println!("The eBPF object matches its source.");
     Ok(())
+}
+
+/// Stands between cargo and rustc. Cargo salts each crate's symbols with a hash of where its
+/// source is, which would make the object differ from one machine to the next.
+pub fn run_rustc() -> Result<()> {
+    let mut words: Vec<String> = env::args().skip(1).collect();
+    if words.iter().any(|word| word == TARGET) {
+        for salt in words.iter_mut().filter(|word| word.starts_with("metadata=")) {
+            *salt = "metadata=guard".to_owned();
+        }
+    }
+    Err(Command::new(&words[0]).args(&words[1..]).exec().into())
 }
 
 /// The sysroot of the pinned Rust: the one in use if it is that version, or else rustup's.
@@ -114,6 +129,7 @@ fn compile(sysroot: &Path, linker: &Path, library: &Path, lint: bool) -> Result<
         cargo.args(["--target", TARGET, "-Zbuild-std=core", "--target-dir"]).arg(&target);
         cargo.env("RUSTC_BOOTSTRAP", "1").env("__CARGO_TESTS_ONLY_SRC_ROOT", library);
         cargo.env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
+        cargo.env("RUSTC_WRAPPER", env::current_exe()?).env(AS_RUSTC, "1");
         Ok(cargo)
     };
     if lint {

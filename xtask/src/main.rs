@@ -6,6 +6,7 @@ mod shell;
 mod tasks;
 
 use std::ffi::OsString;
+use std::process::ExitCode;
 
 use clap::Parser;
 
@@ -34,7 +35,14 @@ enum Task {
     Bench(bench::Options),
 }
 
-fn main() -> anyhow::Result<()> {
+fn main() -> ExitCode {
+    let done =
+        if std::env::var_os(ebpf::AS_RUSTC).is_some() { ebpf::run_rustc() } else { perform() };
+    done.inspect_err(|error| eprintln!("xtask: {error:#}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+fn perform() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Run { arguments } => tasks::run(&arguments),
         Task::Test { filter } => tasks::test(filter.as_deref()),
