@@ -1,2 +1,54 @@
-//! Black-box tests of the real binary.
-fn main() {}
+//! Black-box tests of the real binary. Run them with `cargo xtask test [FILTER]`.
+//!
+//! An area is a module with a `cases` function, listed in [`AREAS`]. Programs that cases run are
+//! in `probes/`. `GUARD_BINARY` tests another build, `GUARD_ENGINE` is handed to every run, and
+//! `GUARD_TEST_PATIENCE` is how many seconds any one wait may take.
+
+mod bad_input;
+mod harness;
+mod lifecycle;
+mod refusals;
+mod sameness;
+
+use std::process::ExitCode;
+
+use harness::{Case, Daemon, machine};
+use libtest_mimic::Arguments;
+
+type Area = (&'static str, fn() -> Vec<Case>);
+
+const AREAS: &[Area] = &[
+    ("reads", refusals::reads::cases),
+    ("writes", refusals::writes::cases),
+    ("commands", refusals::commands::cases),
+    ("connections", refusals::connections::cases),
+    ("outsiders", refusals::outsiders::cases),
+    ("builtin", refusals::builtin::cases),
+    ("same_files", sameness::files::cases),
+    ("same_processes", sameness::processes::cases),
+    ("same_sockets", sameness::sockets::cases),
+    ("endings", lifecycle::endings::cases),
+    ("daemons", lifecycle::daemons::cases),
+    ("policies", bad_input::policies::cases),
+    ("control", bad_input::control::cases),
+    ("audit", bad_input::audit::cases),
+];
+
+fn main() -> ExitCode {
+    let arguments = Arguments::from_args();
+    let trials = AREAS
+        .iter()
+        .flat_map(|(area, cases)| cases().into_iter().map(|case| case.into_trial(area)))
+        .collect();
+    if arguments.list {
+        return libtest_mimic::run(&arguments, trials).exit_code();
+    }
+    if let Err(error) = machine::prepare() {
+        eprintln!("cannot run the system tests: {error:#}\nUse `cargo xtask test`.");
+        return ExitCode::FAILURE;
+    }
+    let mut daemon = Daemon::start(machine::shared_guard_dir());
+    let conclusion = libtest_mimic::run(&arguments, trials);
+    daemon.stop();
+    conclusion.exit_code()
+}

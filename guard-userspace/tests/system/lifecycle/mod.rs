@@ -1,0 +1,4 @@
+//! How runs and daemons begin and end.
+
+pub mod daemons;
+pub mod endings;
