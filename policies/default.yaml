@@ -73,6 +73,11 @@ rules:
     files: /dev/{null,zero,full,random,urandom,tty,ptmx,pts}
     reason: These devices hold no data.
 
+  - id: own-processes
+    action: allow
+    write: ["/proc/self/{,task/*/}{comm,mem,oom_score_adj,clear_refs,coredump_filter}"]
+    reason: Programs name their threads, and debuggers set breakpoints. Other processes stay out of reach.
+
   - id: programs
     action: allow
     exec: "*"

@@ -28,6 +28,8 @@ pub struct Table {
     pub lost: AtomicU64,
     /// Digests of the latest approved commands, in a ring. The kernel zeroes one as it uses it.
     pub approvals: [AtomicU64; APPROVALS],
+    /// The index of the first address rule in force.
+    pub first_address: u64,
     /// The address rules.
     pub addresses: [Entry; MAX_ENTRIES],
 }

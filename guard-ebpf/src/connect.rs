@@ -1,6 +1,6 @@
 //! Address rules, on every connect and datagram of a run's sockets.
 //!
-//! These programs are attached to the cgroup that holds the runs, and see no other socket.
+//! These programs are attached to each run's cgroup, and see no other socket.
 
 use aya_ebpf::macros::{cgroup_sock, cgroup_sock_addr};
 use aya_ebpf::programs::{SockAddrContext, SockContext};
@@ -52,7 +52,10 @@ fn v6(context: &SockAddrContext) -> Address {
 fn judge(context: &SockAddrContext, address: Address) -> i32 {
     let Some(run) = Run::of_socket(context) else { return 0 };
     let port = u16::from_be(destination(context, |to| &to.user_port) as u16);
-    let mut scan = Scan { table: run.table, address, port: port.into(), next: 0, allowed: 0 };
+    // VERIFIER: Linux 6.1 checks only a loop's first turn, and removes the branches that this
+    // cannot take. So whatever a turn changes and later tests must start as an unknown value.
+    let next = run.table.first_address;
+    let mut scan = Scan { table: run.table, address, port: port.into(), next, allowed: 0 };
     scan.repeat(MAX_ENTRIES as u32);
     if scan.allowed != 0 {
         return 1;

@@ -2,6 +2,7 @@
 
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
@@ -46,6 +47,16 @@ impl Layout {
         let ending = format!(".{SOCKET_NAME}");
         let paths = fs::read_dir(&self.runtime).into_iter().flatten().flatten().map(|e| e.path());
         paths.filter(|path| path.to_string_lossy().ends_with(&ending)).collect()
+    }
+
+    /// Removes the sockets of embedded daemons that were killed.
+    pub fn remove_dead_sockets(&self) {
+        for socket in self.embedded_sockets() {
+            let owner = socket.file_prefix().map(|pid| Path::new("/proc").join(pid));
+            if owner.is_some_and(|owner| !owner.exists()) && UnixStream::connect(&socket).is_err() {
+                let _ = fs::remove_file(socket);
+            }
+        }
     }
 
     pub fn pins(&self) -> PathBuf {

@@ -46,6 +46,10 @@ fn tell(text: &str) {
 }
 
 fn main() -> ExitCode {
+    if std::env::args_os().next().is_some_and(|name| name == launch::witness::NAME) {
+        let _ = launch::witness::serve();
+        return ExitCode::SUCCESS;
+    }
     let is_run = std::env::args_os().nth(1).is_some_and(|word| word == "run");
     let failure = if is_run { launch::FAILED } else { 1 };
     let cli = match Cli::try_parse() {

@@ -53,9 +53,8 @@ pub fn terminal(pid: i32) -> Option<libc::dev_t> {
     stat::<i32>(pid, 7).filter(|device| *device != 0).map(|device| (device as u32).into())
 }
 
-/// The name of the last folder of a process's cgroup, in the v2 tree.
-pub fn cgroup_name(pid: i32) -> Option<String> {
+/// A process's cgroup, as a path from the top of the v2 tree.
+pub fn cgroup(pid: i32) -> Option<String> {
     let text = String::from_utf8(read(&format!("/proc/{pid}/cgroup"), 1 << 16)).ok()?;
-    let path = text.lines().find_map(|line| line.strip_prefix("0::"))?;
-    path.rsplit('/').next().map(str::to_owned)
+    text.lines().find_map(|line| line.strip_prefix("0::")).map(str::to_owned)
 }

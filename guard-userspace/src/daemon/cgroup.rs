@@ -1,4 +1,4 @@
-//! Cgroups in the v2 tree: one for each run, under one that the kernel programs are attached to.
+//! A cgroup for each run, in the v2 tree.
 
 use std::fs::{self, File};
 use std::io;
@@ -17,23 +17,24 @@ pub fn tree() -> Result<&'static Path> {
     places.into_iter().find(is_v2).context("cgroup v2 is not mounted under /sys/fs/cgroup")
 }
 
-/// Makes a cgroup that all can look into, whatever the umask.
-pub fn create(path: &Path) -> Result<()> {
-    let made = fs::create_dir_all(path)
-        .and_then(|()| fs::set_permissions(path, PermissionsExt::from_mode(0o755)));
-    made.with_context(|| format!("cannot make the cgroup {}", path.display()))
-}
-
-/// Removes a cgroup, if it is empty. Returns whether it is gone.
-pub fn remove(path: &Path) -> bool {
-    fs::remove_dir(path).is_ok() || !path.exists()
-}
-
 /// One run's cgroup.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Cgroup(pub PathBuf);
 
 impl Cgroup {
+    /// Makes a cgroup inside a process's own, so that whatever limits that one goes on applying.
+    pub fn create_for(pid: i32, name: &str) -> Result<Self> {
+        let own = crate::procfs::cgroup(pid).filter(|path| !path.starts_with("/.."));
+        let own = own.context("the client's cgroup is not in the daemon's tree")?;
+        let path = tree()?.join(own.trim_start_matches('/')).join(name);
+        let made = fs::create_dir(&path)
+            .and_then(|()| fs::set_permissions(&path, PermissionsExt::from_mode(0o755)));
+        made.with_context(|| {
+            format!("cannot make the cgroup {}", guard_audit::inert(&path.to_string_lossy()))
+        })?;
+        Ok(Self(path))
+    }
+
     /// The number by which the kernel programs know it.
     pub fn id(&self) -> io::Result<u64> {
         Ok(self.0.metadata()?.ino())
@@ -62,9 +63,9 @@ impl Cgroup {
         text.lines().filter_map(|pid| pid.parse().ok()).collect()
     }
 
-    /// Moves every process out, to the top of the tree.
-    pub fn release_all(&self) -> Result<()> {
-        let top = Self(tree()?.to_owned());
-        Ok(self.processes().into_iter().try_for_each(|pid| top.add(pid))?)
+    /// Moves every process out, to the cgroup above.
+    pub fn release_all(&self) -> io::Result<()> {
+        let above = Self(self.0.with_file_name(""));
+        self.processes().into_iter().try_for_each(|pid| above.add(pid))
     }
 }

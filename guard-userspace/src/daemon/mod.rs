@@ -102,6 +102,8 @@ fn run(
 ) -> Result<()> {
     let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
     setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files)?;
+    crate::sys::signal::ignore(libc::SIGXFSZ);
+    layout.remove_dead_sockets();
     nix::sys::stat::umask(nix::sys::stat::Mode::from_bits_truncate(0o077));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let store = Mutex::new(Store::open(&layout.state)?);

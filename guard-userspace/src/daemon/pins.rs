@@ -1,25 +1,31 @@
 //! The life of the pinned programs.
 //!
-//! Each build of the eBPF object is a generation, with a folder of pins and a parent cgroup. All
-//! daemons of one layout share it, each holding a shared lock on the folder. It is removed when
-//! it has neither daemon nor run, so an upgrade leaves older runs their programs.
+//! Each build of the eBPF object is a generation, with a folder of pins and in that a folder for
+//! each run. All daemons of one layout share it, each holding a shared lock on the folder. It is
+//! removed when it has neither daemon nor run, so an upgrade leaves older runs their programs.
 
 use std::fs::{self, File};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use nix::mount::{MntFlags, MsFlags, mount, umount2};
 use nix::sys::statfs::{BPF_FS_MAGIC, statfs};
 
-use super::{cgroup, programs};
+use super::programs;
 use crate::layout::Layout;
+
+/// Made last, so that a daemon killed half way leaves nothing that passes for whole.
+const RUNS: &str = "runs";
 
 /// This build's programs, in force for as long as the value lives.
 pub struct Generation {
     pub pins: PathBuf,
-    pub cgroup: PathBuf,
     in_use: File,
+}
+
+/// The folder, among a generation's pins, of the links that attach programs to one run's cgroup.
+pub fn of_run(pins: &Path, id: &str) -> PathBuf {
+    pins.join(RUNS).join(id)
 }
 
 impl Generation {
@@ -39,19 +45,15 @@ impl Generation {
                 .with_context(|| format!("cannot mount a BPF file system at {}", root.display()))?;
         }
         let pins = root.join(env!("GUARD_OBJECT_DIGEST"));
-        let cgroup = cgroup_of(&pins)?;
-        // Made last, so that a daemon killed half way leaves nothing that passes for whole.
-        let whole = pins.join("whole");
-        if !whole.exists() || !cgroup.exists() {
+        if !pins.join(RUNS).exists() {
             let _ = fs::remove_dir_all(&pins);
             fs::create_dir(&pins)?;
-            cgroup::create(&cgroup)?;
-            programs::install(&cgroup, &pins)?;
-            fs::create_dir(whole)?;
+            programs::install(&pins)?;
+            fs::create_dir(pins.join(RUNS))?;
         }
         let in_use = File::open(&pins)?;
         in_use.lock_shared()?;
-        Ok(Self { pins, cgroup, in_use })
+        Ok(Self { pins, in_use })
     }
 
     /// Lets go, and removes whatever nobody needs any more.
@@ -73,20 +75,13 @@ fn is_mounted(root: &Path) -> bool {
     statfs(root).is_ok_and(|fs| fs.filesystem_type() == BPF_FS_MAGIC)
 }
 
-/// The device number sets this layout's cgroups apart from those of any other.
-fn cgroup_of(pins: &Path) -> Result<PathBuf> {
-    let device = pins.with_file_name("").metadata()?.dev();
-    let build = pins.file_name().unwrap_or_default().display();
-    Ok(cgroup::tree()?.join(format!("guard-{device}-{build}")))
-}
-
 fn sweep(root: &Path) {
     let mut kept = 0;
     let entries = fs::read_dir(root).into_iter().flatten().flatten();
     for pins in entries.map(|entry| entry.path()).filter(|path| path.is_dir()) {
         let unused = File::open(&pins).is_ok_and(|folder| folder.try_lock().is_ok());
-        let has_no_runs = || cgroup_of(&pins).is_ok_and(|path| cgroup::remove(&path));
-        if !(unused && has_no_runs() && fs::remove_dir_all(&pins).is_ok()) {
+        let has_runs = fs::read_dir(pins.join(RUNS)).is_ok_and(|mut runs| runs.next().is_some());
+        if !unused || has_runs || fs::remove_dir_all(&pins).is_err() {
             kept += 1;
         }
     }

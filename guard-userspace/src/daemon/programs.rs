@@ -5,7 +5,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use aya::programs::links::{FdLink, PinnedLink};
-use aya::programs::{CgroupAttachMode, Program};
+use aya::programs::{
+    CgroupAttachMode, CgroupSock, CgroupSockAddr, CgroupSockAddrAttachType, CgroupSockAttachType,
+    Program,
+};
 use aya::{Ebpf, EbpfLoader};
 use aya_log::EbpfLogger;
 
@@ -33,33 +36,42 @@ pub fn load() -> Result<Ebpf> {
     Ok(ebpf)
 }
 
-/// Loads and attaches the programs, the socket ones to `cgroup`, and pins all in `folder`.
-pub fn install(cgroup: &Path, folder: &Path) -> Result<()> {
+/// Loads the programs and pins all in `folder`. Those for sockets wait there for a run.
+pub fn install(folder: &Path) -> Result<()> {
     let mut ebpf = load()?;
-    let cgroup = File::open(cgroup)?;
-    // A link always allows other programs beside it, and the kernel wants no flag to say so.
-    let mode = CgroupAttachMode::Single;
     for (name, program) in ebpf.programs_mut() {
-        let mut link = || -> Result<FdLink> {
-            Ok(match program {
-                Program::RawTracePoint(p) => {
-                    p.attach("sched_process_exec").and_then(|id| p.take_link(id))?.into()
-                }
-                Program::CgroupSock(p) => {
-                    p.attach(&cgroup, mode).and_then(|id| p.take_link(id))?.try_into()?
-                }
-                Program::CgroupSockAddr(p) => {
-                    p.attach(&cgroup, mode).and_then(|id| p.take_link(id))?.try_into()?
-                }
-                _ => bail!("it is of an unknown kind"),
-            })
+        let Program::RawTracePoint(program) = program else {
+            program.pin(folder.join(name))?;
+            continue;
         };
-        link()
-            .with_context(|| format!("cannot attach the eBPF program {name}"))?
-            .pin(folder.join(name))?;
+        let link = program.attach("sched_process_exec").and_then(|id| program.take_link(id));
+        FdLink::from(link.context("cannot attach the exec check")?).pin(folder.join(name))?;
     }
     for name in [TABLES, RINGS] {
         ebpf.map(name).context("the eBPF object lacks a map")?.pin(folder.join(name))?;
+    }
+    Ok(())
+}
+
+/// Attaches the socket programs that are pinned in `folder` to a cgroup, and pins that in `links`.
+pub fn attach(folder: &Path, cgroup: &Path, links: &Path) -> Result<()> {
+    use CgroupSockAddrAttachType::{Connect4, Connect6, UDPSendMsg4, UDPSendMsg6};
+    // A link always allows other programs beside it, and the kernel wants no flag to say so.
+    let (cgroup, mode) = (File::open(cgroup)?, CgroupAttachMode::Single);
+    std::fs::create_dir(links)?;
+    let mut program =
+        CgroupSock::from_pin(folder.join("guard_socket"), CgroupSockAttachType::SockCreate)?;
+    let link = program.attach(&cgroup, mode).and_then(|id| program.take_link(id))?;
+    FdLink::try_from(link)?.pin(links.join("guard_socket"))?;
+    for (name, hook) in [
+        ("guard_connect4", Connect4),
+        ("guard_connect6", Connect6),
+        ("guard_send4", UDPSendMsg4),
+        ("guard_send6", UDPSendMsg6),
+    ] {
+        let mut program = CgroupSockAddr::from_pin(folder.join(name), hook)?;
+        let link = program.attach(&cgroup, mode).and_then(|id| program.take_link(id))?;
+        FdLink::try_from(link)?.pin(links.join(name))?;
     }
     Ok(())
 }

@@ -27,6 +27,7 @@ pub struct RunFile {
     boot: String,
     supervisor_start: Option<u64>,
     pub cgroup: Cgroup,
+    pub cgroup_id: u64,
     /// The generation of programs that the run is under.
     pub pins: PathBuf,
 }
@@ -36,9 +37,24 @@ fn boot() -> String {
 }
 
 impl RunFile {
-    pub fn new(run: LiveRun, cgroup: Cgroup, pins: PathBuf) -> Self {
-        let supervisor_start = procfs::start_time(run.pid);
-        Self { format: FORMAT, run, boot: boot(), supervisor_start, cgroup, pins }
+    pub fn new(run: LiveRun, cgroup: Cgroup, pins: PathBuf) -> io::Result<Self> {
+        let (supervisor_start, cgroup_id) = (procfs::start_time(run.pid), cgroup.id()?);
+        Ok(Self { format: FORMAT, run, boot: boot(), supervisor_start, cgroup, cgroup_id, pins })
+    }
+
+    /// Where the links of its socket programs are pinned.
+    pub fn links(&self) -> PathBuf {
+        super::pins::of_run(&self.pins, &self.run.id)
+    }
+
+    /// Removes its maps, links and cgroup, which must be empty.
+    pub fn remove_from_kernel(&self) {
+        // After a reboot its cgroup's id may be another run's.
+        if self.boot == boot() {
+            let _ = fs::remove_dir(&self.cgroup.0);
+            super::maps::remove(&self.pins, self.cgroup_id);
+            let _ = fs::remove_dir_all(self.links());
+        }
     }
 
     /// The files of all runs, oldest first.
@@ -69,7 +85,9 @@ impl RunFile {
         (file.try_lock().is_ok() && self.path(layout).exists()).then_some(file)
     }
 
+    /// Removes all that there is of a run with no processes.
     pub fn remove(&self, layout: &Layout) {
+        self.remove_from_kernel();
         let _ = fs::remove_file(self.spool(layout));
         let _ = fs::remove_file(self.path(layout));
     }

@@ -12,6 +12,7 @@ use std::sync::Mutex;
 use anyhow::Result;
 use guard_audit::{Batch, Decision, Kind, Process, Run, Store};
 use nix::fcntl::{FallocateFlags, fallocate};
+use nix::unistd::{Whence, lseek};
 
 use crate::control::LiveRun;
 use crate::record::{self, MAX_LINE_BYTES};
@@ -50,7 +51,15 @@ impl Spool {
             let (batches, next) = match bytes.iter().rposition(|byte| *byte == b'\n') {
                 Some(last) => (parse(&bytes[..last]), self.stored + last as u64 + 1),
                 None if bytes.len() < MAX_LINE_BYTES => break,
-                None => (vec![unreadable(1)], end),
+                // No supervisor writes such a line. Go on after it, and after any hole.
+                None => {
+                    let next = lseek(
+                        &self.file,
+                        (self.stored + bytes.len() as u64) as i64,
+                        Whence::SeekData,
+                    );
+                    (vec![unreadable(1)], next.map_or(end, |next| next as u64))
+                }
             };
             store.lock().unwrap().append(&self.run, &batches, next)?;
             self.stored = next;

@@ -7,11 +7,11 @@ use std::thread;
 use anyhow::{Context, Result, ensure};
 use guard_common::table::MAX_RUNS;
 
-use super::Daemon;
-use super::cgroup::{self, Cgroup};
+use super::cgroup::Cgroup;
 use super::maps::NewMap;
 use super::run_file::RunFile;
 use super::server::Peer;
+use super::{Daemon, programs};
 use crate::control::{self, LiveRun};
 use crate::procfs::Fields;
 use crate::sys::process::PidFd;
@@ -38,8 +38,8 @@ pub fn start(daemon: &Daemon, peer: Peer, name: &str, command: String) -> Result
         "you have {MAX_RUNS_OF_A_USER} live runs, which is the limit. See `guard ps`"
     );
     let id = format!("{:012x}", getrandom::u64()? >> 16);
-    let cgroup = Cgroup(daemon.generation.cgroup.join(format!("run-{id}")));
     let name = control::run_name(name).map_err(anyhow::Error::msg)?;
+    let cgroup = Cgroup::create_for(peer.pid, &format!("guard-run-{id}"))?;
     let run = LiveRun {
         id,
         name,
@@ -48,7 +48,7 @@ pub fn start(daemon: &Daemon, peer: Peer, name: &str, command: String) -> Result
         started: jiff::Timestamp::now(),
         command,
     };
-    let file = RunFile::new(run, cgroup, daemon.generation.pins.clone());
+    let file = RunFile::new(run, cgroup, daemon.generation.pins.clone())?;
     let made =
         file.create(&daemon.layout).context("cannot keep the run's records").and_then(|lock| {
             let handles = enrol(daemon, &file, peer.pid, &client)?;
@@ -56,7 +56,7 @@ pub fn start(daemon: &Daemon, peer: Peer, name: &str, command: String) -> Result
         });
     if made.is_err() {
         let _ = file.cgroup.release_all();
-        super::watch::remove(daemon, &file);
+        file.remove(&daemon.layout);
     }
     made
 }
@@ -80,29 +80,30 @@ fn supervisor_of(peer: Peer) -> Result<i32> {
     );
     let parent = status.number("PPid", 10).unwrap_or_default() as i32;
     ensure!(is_the_users(&Fields::status(parent)), "a run's supervisor must be its own user's");
-    let in_a_run = crate::procfs::cgroup_name(peer.pid).is_some_and(|name| {
-        name.strip_prefix("run-").is_some_and(|id| u64::from_str_radix(id, 16).is_ok())
-    });
+    let in_a_run = crate::procfs::cgroup(peer.pid).is_some_and(|path| path.contains("/guard-run-"));
     ensure!(!in_a_run, "a process cannot leave its run for another");
     Ok(parent)
 }
 
 fn enrol(daemon: &Daemon, file: &RunFile, pid: i32, client: &PidFd) -> Result<Vec<OwnedFd>> {
-    cgroup::create(&file.cgroup.0)?;
-    let id = file.cgroup.id()?;
+    let id = file.cgroup_id;
     // Moving a process waits for an RCU grace period, in which the maps are made.
-    let (maps, moved) = thread::scope(|scope| {
+    let (maps, attached, moved) = thread::scope(|scope| {
         let moving = scope.spawn(|| file.cgroup.add(pid));
         let maps = [NewMap::table(&file.pins, id), NewMap::ring(&file.pins, id)];
+        let attached = programs::attach(&file.pins, &file.cgroup.0, &file.links());
         let moved = moving.join().expect("a write does not panic");
-        (maps.map(|map| map?.in_place()), moved)
+        (maps.map(|map| map?.in_place()), attached, moved)
     });
     moved.context("cannot move the run into its cgroup")?;
     // Its pid may have gone to a stranger, whom the caller then lets out again.
     ensure!(!client.has_ended(), "the client ended while its run was being set up");
+    attached.context("cannot attach the eBPF programs to the run's cgroup")?;
     let maps = maps.into_iter().collect::<Result<Vec<_>>>();
     let mut handles = maps.context("cannot make the run's eBPF maps")?;
     let spool = File::options().append(true).open(file.spool(&daemon.layout))?;
+    // The user can write any amount to it, so it counts against their quota.
+    std::os::unix::fs::fchown(&spool, Some(file.run.uid), None)?;
     handles.extend([spool.into(), file.cgroup.kill_switch()?.into()]);
     Ok(handles)
 }

@@ -10,10 +10,10 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
+use super::Daemon;
 use super::run_file::RunFile;
 use super::server::Peer;
 use super::spool::{self, Spool};
-use super::{Daemon, cgroup, maps};
 use crate::say;
 
 /// How often a spool is looked at.
@@ -140,23 +140,10 @@ async fn follow(
     let (daemon, file) = (daemon.clone(), file.clone());
     spawn_blocking(move || {
         match stored {
-            Ok(()) => remove(&daemon, &file),
-            Err(_) => remove_from_kernel(&file),
+            Ok(()) => file.remove(&daemon.layout),
+            Err(_) => file.remove_from_kernel(),
         }
         stored
     })
     .await?
-}
-
-/// Removes all that there is of a run with no processes.
-pub fn remove(daemon: &Daemon, file: &RunFile) {
-    remove_from_kernel(file);
-    file.remove(&daemon.layout);
-}
-
-fn remove_from_kernel(file: &RunFile) {
-    if let Ok(id) = file.cgroup.id() {
-        maps::remove(&file.pins, id);
-        cgroup::remove(&file.cgroup.0);
-    }
 }

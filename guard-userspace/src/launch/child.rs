@@ -98,6 +98,7 @@ fn become_command(
     if !told || report.is_err() {
         return FAILED.into();
     }
+    crate::sys::signal::pass_on_pipes(&mut command);
     let error = command.exec();
     let program = command.get_program().to_string_lossy();
     let program = guard_audit::inert(&program);

@@ -9,8 +9,9 @@ use std::time::Duration;
 use anyhow::Result;
 use nix::sys::signal::{SigSet, SigmaskHow};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
-use nix::unistd::{Pid, getpid, getsid};
+use nix::unistd::{Pid, getpgid, getpid, getsid};
 
+use super::witness::Witness;
 use crate::procfs;
 use crate::supervisor::Supervisor;
 use crate::sys::{process, signal};
@@ -67,8 +68,8 @@ impl Signals {
     }
 
     /// Waits for the command to end, and then ends whatever it left behind.
-    pub fn attend(&self, child: Pid, supervisor: &Supervisor) -> Result<Ending> {
-        let ending = self.follow(child, supervisor);
+    pub fn attend(&self, child: Pid, supervisor: &Supervisor, witness: &Witness) -> Result<Ending> {
+        let ending = self.follow(child, supervisor, witness);
         let mut pause = Duration::from_micros(100);
         while supervisor.run.cgroup.has_processes() {
             supervisor.run.kill();
@@ -79,7 +80,7 @@ impl Signals {
         ending
     }
 
-    fn follow(&self, child: Pid, supervisor: &Supervisor) -> Result<Ending> {
+    fn follow(&self, child: Pid, supervisor: &Supervisor, witness: &Witness) -> Result<Ending> {
         let leads_session = getsid(None)? == getpid();
         let mut is_stopped = false;
         loop {
@@ -102,6 +103,7 @@ impl Signals {
             let is_for_the_command = match number {
                 libc::SIGCHLD => false,
                 libc::SIGCONT => is_stopped,
+                _ if witness.had(number) => getpgid(Some(child)) != getpgid(None),
                 // A terminal that hangs up tells only the leader of its session.
                 libc::SIGHUP if leads_session => true,
                 _ => arrival.ssi_code <= libc::SI_USER && arrival.ssi_pid != std::process::id(),

@@ -4,6 +4,7 @@ mod child;
 mod embedded;
 mod identity;
 mod job;
+pub mod witness;
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -86,6 +87,7 @@ fn supervise(
     let signals = Signals::take_over()?;
     let child = Child::start(&socket, &start, identity.command(&options.command), &signals)?;
     inherited.release()?;
+    let witness = witness::Witness::start()?;
     let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
     setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files)?;
 
@@ -125,7 +127,7 @@ fn supervise(
         .name("kernel events".into())
         .spawn(|| events.keep_recording(recorder))?;
 
-    let ending = signals.attend(child.pid, supervisor)?;
+    let ending = signals.attend(child.pid, supervisor, &witness)?;
     supervisor.between_answers(|| events.record(recorder));
     let lost = recorder.write_run(&this, milestone("end", Some(ending.to_string())));
     crate::tell(&recorder.summary(&child.started.id));

@@ -13,7 +13,7 @@ pub const MAX_LINE_BYTES: usize = 1 << 20;
 /// How much of a command is kept in the record of its start, and in the records of its work.
 pub const STARTED_ARGV_BYTES: usize = 64 << 10;
 pub const WORKING_ARGV_BYTES: usize = 2 << 10;
-const TEXT_BYTES: usize = 8 << 10;
+pub const TEXT_BYTES: usize = 8 << 10;
 
 /// A request and its verdict.
 #[derive(Clone)]

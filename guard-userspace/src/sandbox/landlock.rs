@@ -27,8 +27,9 @@ pub fn confine_supervisor() -> Result<()> {
 
 /// Enters the inner domain, in which no file can be changed except through the supervisor.
 pub fn confine_run() -> Result<()> {
-    let abi = if landlock_abi() >= 3 { ABI::V3 } else { ABI::V2 };
-    let mut ruleset = Ruleset::default().handle_access(AccessFs::from_write(abi))?;
+    // Not the later right to truncate, with which Landlock walks the path of every file that is
+    // read. Each call that can truncate is trapped on its registers alone.
+    let mut ruleset = Ruleset::default().handle_access(AccessFs::from_write(ABI::V2))?;
     if scopes_signals() {
         ruleset = ruleset.scope(Scope::Signal)?;
     }

@@ -12,12 +12,13 @@ use std::time::{Duration, Instant};
 use guard_audit::{Process, text};
 use guard_common::table::Table;
 use nix::errno::Errno;
+use nix::sys::resource::Resource;
 use nix::sys::stat::{Mode, stat, umask};
 
 use super::Supervisor;
 use crate::procfs::{self, Fields};
 use crate::record::{WORKING_ARGV_BYTES, clip_argv};
-use crate::sys::process::PidFd;
+use crate::sys::process::{self, PidFd};
 use crate::sys::signal;
 
 /// Far too short for a thread's id to be used again.
@@ -105,6 +106,13 @@ impl Caller {
     pub fn descriptor(&self, fd: i32) -> nix::Result<OwnedFd> {
         let open = || PidFd::of_thread(self.thread).or_else(|_| PidFd::of_process(self.pid()));
         self.handle.get_or_init(open).as_ref().map_err(|error| *error)?.copy_fd(fd)
+    }
+
+    /// Fails with `EMFILE` if it could not be handed a descriptor.
+    pub fn check_room(&self) -> nix::Result<()> {
+        let limit =
+            process::limit(self.thread, Resource::RLIMIT_NOFILE)?.min(i32::MAX as u64) as i32;
+        (0..limit).rev().any(|fd| self.descriptor(fd).is_err()).then_some(()).ok_or(Errno::EMFILE)
     }
 
     /// Whether nothing can change its descriptors or its umask while it waits in a call.

@@ -8,11 +8,12 @@ use nix::errno::Errno::ENOSYS;
 use super::Outcome;
 use super::call::Call;
 use super::files::attributes::{self as attr, Subject};
-use super::files::{entries, moves, open};
+use super::files::{entries, moves, open, watch};
 use super::net::{self, bind, send};
-use super::{exec, processes as procs};
+use super::{exec, ipc, processes as procs};
 use crate::sandbox::filter::When::{self, Always, Both, Has, Not, OneOf, Pointer};
 use crate::sandbox::filter::{self, Then};
+use crate::sys::process::Ipc;
 
 type Handler = fn(&Call) -> Outcome;
 
@@ -55,6 +56,7 @@ const CALLS: &[&[Entry]] = calls! {
     SYS_open if Not(&Has(1, libc::O_PATH as u32)) => Judge(|c| open::open(c, CWD, 0, c.int(1), c.word(2))),
     SYS_creat => Judge(|c| open::open(c, CWD, 0, libc::O_CREAT | libc::O_WRONLY | libc::O_TRUNC, c.word(1))),
     SYS_openat2 => Judge(open::openat2),
+    SYS_inotify_add_watch => Judge(watch::inotify_add_watch),
 
     SYS_sendto if Pointer(4) => Judge(send::sendto),
     SYS_sendmsg => Judge(send::sendmsg),
@@ -117,12 +119,21 @@ const CALLS: &[&[Entry]] = calls! {
         if Has(0, ANY) => Judge(|c| procs::aim(c, 0)),
     SYS_setpriority => Judge(|c| procs::set_priority(c, 0)),
     SYS_ioprio_set => Judge(|c| procs::set_priority(c, 1)),
-    SYS_shmat => Judge(procs::shared_memory),
-    SYS_shmctl if OneOf(1, &[libc::IPC_RMID as u32, libc::IPC_SET as u32]) => Judge(procs::shared_memory),
+
+    SYS_shmget => Judge(|c| ipc::get(c, Ipc::Segment)),
+    SYS_semget => Judge(|c| ipc::get(c, Ipc::Semaphores)),
+    SYS_msgget => Judge(|c| ipc::get(c, Ipc::Queue)),
+    SYS_shmat => Judge(|c| ipc::use_object(c, Ipc::Segment, None)),
+    SYS_semop | SYS_semtimedop => Judge(|c| ipc::use_object(c, Ipc::Semaphores, None)),
+    SYS_msgsnd | SYS_msgrcv => Judge(|c| ipc::use_object(c, Ipc::Queue, None)),
+    SYS_shmctl if Not(&OneOf(1, ipc::SEGMENT_QUERIES)) => Judge(|c| ipc::use_object(c, Ipc::Segment, Some(1))),
+    SYS_semctl if Not(&OneOf(2, ipc::SEMAPHORE_QUERIES)) => Judge(|c| ipc::use_object(c, Ipc::Semaphores, Some(2))),
+    SYS_msgctl if Not(&OneOf(1, ipc::QUEUE_QUERIES)) => Judge(|c| ipc::use_object(c, Ipc::Queue, Some(1))),
 
     // A process that is not dumpable would hide its arguments from the supervisor.
     SYS_prctl if Both(&OneOf(0, &[libc::PR_SET_DUMPABLE as u32]), &Not(&Pointer(1))) => Pretend,
     SYS_io_uring_setup | SYS_io_uring_enter | SYS_io_uring_register | SYS_clone3 | SYS_uselib => Absent,
+    SYS_mq_open | SYS_mq_unlink | SYS_fanotify_init | SYS_fanotify_mark => Absent,
     // The supervisor would open files for a process that believes it has shut itself in.
     SYS_landlock_create_ruleset | SYS_landlock_add_rule | SYS_landlock_restrict_self => Absent,
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
-use guard_audit::{Kind, Process, text};
+use guard_audit::{Kind, Process};
 use guard_common::table::APPROVALS;
 use guard_policy::Access;
 use nix::errno::Errno;
@@ -16,7 +16,7 @@ use super::caller::Starting;
 use super::files::held::Object;
 use super::files::resolve;
 use crate::command::{Chain, HEAD_BYTES, Program};
-use crate::record::{Note, STARTED_ARGV_BYTES, WORKING_ARGV_BYTES, clip_argv};
+use crate::record::{Note, STARTED_ARGV_BYTES, TEXT_BYTES, WORKING_ARGV_BYTES, clip, clip_argv};
 use crate::sys::seccomp::Answer;
 
 pub fn exec(call: &Call, folder: i32, path_index: usize, flags: i32) -> Outcome {
@@ -40,7 +40,8 @@ pub fn exec(call: &Call, folder: i32, path_index: usize, flags: i32) -> Outcome 
 
     let (path, argv) = chain.first();
     let argv = clip_argv(argv, STARTED_ARGV_BYTES);
-    let process = Arc::new(Process { pid: call.caller.pid() as u32, program: text(path), argv });
+    let process =
+        Arc::new(Process { pid: call.caller.pid() as u32, program: clip(path, TEXT_BYTES), argv });
     let note = Note { kind: Kind::Exec, verdict, target: path.to_vec(), operation: None };
     // After `EACCES`, `execvp` would try the next folder on the PATH.
     call.obey_as(&process, note).map_err(|_| Errno::EPERM)?;

@@ -9,6 +9,7 @@ mod caller;
 pub mod calls;
 mod exec;
 mod files;
+mod ipc;
 mod memory;
 mod net;
 mod pool;
@@ -16,9 +17,9 @@ mod processes;
 
 use std::fs::File;
 use std::io::Write;
+use std::path::Path;
 use std::sync::RwLock;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::time::SystemTime;
 
 use guard_common::table::Table;
 use guard_policy::Policy;
@@ -54,7 +55,7 @@ impl Run {
 
     /// Whether a process or a thread is in the run. `None` if there is no such process.
     fn contains(&self, pid: i32) -> Option<bool> {
-        procfs::cgroup_name(pid).map(|name| self.cgroup.0.file_name() == Some(name.as_ref()))
+        procfs::cgroup(pid).map(|path| Path::new(&path).file_name() == self.cgroup.0.file_name())
     }
 }
 
@@ -65,7 +66,7 @@ pub struct Supervisor {
     terminals: files::terminal::Terminals,
     sockets: net::own::OwnSockets,
     formats: Formats,
-    began: SystemTime,
+    ipc: ipc::OwnObjects,
     scopes_signals: bool,
     /// Held to read from finding a file until acting on it, and to write while changing what a
     /// path leads to. So no file moves between its verdict and its use.
@@ -88,7 +89,7 @@ impl Supervisor {
             terminals: Default::default(),
             sockets: Default::default(),
             formats: Formats::registered(),
-            began: SystemTime::now(),
+            ipc: Default::default(),
             scopes_signals: crate::sandbox::landlock::scopes_signals(),
             tree: RwLock::default(),
             answering: RwLock::default(),

@@ -4,7 +4,6 @@
 
 use std::os::fd::{AsFd, AsRawFd};
 use std::sync::atomic::Ordering::SeqCst;
-use std::time::UNIX_EPOCH;
 
 use guard_audit::Kind;
 use nix::errno::Errno;
@@ -15,7 +14,7 @@ use super::call::Call;
 use crate::procfs::Fields;
 use crate::sandbox::filter::When::{self, Both, Has, Not};
 use crate::sys::seccomp::Answer;
-use crate::sys::{process, signal};
+use crate::sys::signal;
 
 const OUTSIDE: &str = "A run may not act on processes outside it.";
 
@@ -152,14 +151,4 @@ fn set_owner_of_kind(call: &Call, kind: i32, pid: i32) -> Outcome {
     // A group is taken to be the run's if its leader is.
     inside(call, pid)?;
     signal::set_owner(call.descriptor(call.int(0))?.as_fd(), kind, pid).map(|()| Answer::Value(0))
-}
-
-/// Attaching or changing a System V segment, which is another process's memory unless the run made it.
-pub fn shared_memory(call: &Call) -> Outcome {
-    let (maker, changed) = process::segment_origin(call.int(0))?;
-    let began = call.supervisor.began.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
-    match call.supervisor.run.contains(maker).unwrap_or(maker != 0 && changed >= began as i64) {
-        true => Ok(Answer::Continue),
-        false => Err(refuse(call, call.int(0))),
-    }
 }

@@ -43,3 +43,12 @@ pub fn terminal_number(master: BorrowedFd) -> nix::Result<u32> {
     Errno::result(unsafe { libc::ioctl(master.as_raw_fd(), libc::TIOCGPTN, &mut number) })?;
     Ok(number)
 }
+
+/// `inotify_add_watch`, on a descriptor that may be of any kind.
+pub fn add_watch(watcher: BorrowedFd, path: &str, mask: u32) -> nix::Result<i32> {
+    // SAFETY: the string ends in a zero.
+    let watch = path.with_nix_path(|path| unsafe {
+        libc::inotify_add_watch(watcher.as_raw_fd(), path.as_ptr(), mask)
+    })?;
+    Errno::result(watch)
+}

@@ -4,6 +4,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::resource::Resource;
 use nix::unistd::{ForkResult, Pid};
 
 /// Runs `child` in a new process, which exits with the status that it returns.
@@ -99,13 +100,45 @@ pub fn landlock_abi() -> u32 {
     abi.try_into().unwrap_or(0)
 }
 
-/// The process that made a System V shared memory segment, and the second of its last change.
-pub fn segment_origin(id: i32) -> nix::Result<(i32, i64)> {
-    // SAFETY: all zeros is a valid value.
-    let mut about: libc::shmid_ds = unsafe { std::mem::zeroed() };
-    // SAFETY: `IPC_STAT` fills exactly this structure.
-    Errno::result(unsafe { libc::shmctl(id, libc::IPC_STAT, &mut about) })?;
-    Ok((about.shm_cpid, about.shm_ctime))
+/// The three families of System V objects.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Ipc {
+    Segment,
+    Semaphores,
+    Queue,
+}
+
+/// Finds or makes a System V object. A queue has no size.
+pub fn ipc_get(family: Ipc, key: i32, size: u64, flags: i32) -> nix::Result<i32> {
+    // SAFETY: the calls take plain numbers.
+    Errno::result(unsafe {
+        match family {
+            Ipc::Segment => libc::shmget(key, size as usize, flags),
+            Ipc::Semaphores => libc::semget(key, size as i32, flags),
+            Ipc::Queue => libc::msgget(key, flags),
+        }
+    })
+}
+
+pub fn ipc_exists(family: Ipc, id: i32) -> bool {
+    // SAFETY: with a null buffer the calls look the object up and then fail, writing nothing.
+    let status = unsafe {
+        match family {
+            Ipc::Segment => libc::syscall(libc::SYS_shmctl, id, libc::IPC_STAT, 0usize),
+            Ipc::Semaphores => libc::syscall(libc::SYS_semctl, id, 0, libc::IPC_STAT, 0usize),
+            Ipc::Queue => libc::syscall(libc::SYS_msgctl, id, libc::IPC_STAT, 0usize),
+        }
+    };
+    Errno::result(status) != Err(Errno::EINVAL)
+}
+
+/// Another process's soft limit on a resource.
+pub fn limit(pid: i32, resource: Resource) -> nix::Result<u64> {
+    let mut limits = [0u64; 2];
+    // SAFETY: the array has the layout of the structure that the call fills.
+    let status =
+        unsafe { libc::syscall(libc::SYS_prlimit64, pid, resource as u32, 0usize, &mut limits) };
+    Errno::result(status).map(|_| limits[0])
 }
 
 /// Waits for no child, and returns one that has changed state with its raw status.

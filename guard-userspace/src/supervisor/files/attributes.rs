@@ -6,6 +6,7 @@ use guard_audit::Kind;
 use guard_policy::Access;
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, AtFlags, FcntlArg, fcntl};
+use nix::sys::resource::Resource;
 use nix::sys::stat::{FchmodatFlags, Mode, UtimensatFlags, fchmodat, utimensat};
 use nix::sys::time::TimeSpec;
 use nix::unistd::{Gid, Uid, fchownat};
@@ -16,6 +17,7 @@ use crate::supervisor::call::Call;
 use crate::supervisor::{Outcome, processes};
 use crate::sys::files::{self, FLAGS_BYTES};
 use crate::sys::seccomp::Answer;
+use crate::sys::{process, signal};
 
 const MAX_EXTENDED_BYTES: u64 = 64 << 10;
 
@@ -116,8 +118,15 @@ fn change(
 }
 
 pub fn truncate(call: &Call) -> Outcome {
+    let (size, caller) = (call.word(1) as i64, call.caller);
     change(call, Subject::path(0), "truncate", |file| {
-        nix::unistd::truncate(&*through_proc(&file.file), call.word(1) as i64)
+        if size > file.stat.st_size
+            && size as u64 > process::limit(caller.thread, Resource::RLIMIT_FSIZE)?
+        {
+            signal::to_thread(caller.pid(), caller.thread, libc::SIGXFSZ)?;
+            return Err(Errno::EFBIG);
+        }
+        nix::unistd::truncate(&*through_proc(&file.file), size)
     })
 }
 

@@ -11,3 +11,4 @@ pub mod open;
 pub mod resolve;
 pub mod terminal;
 mod walk;
+pub mod watch;

@@ -66,6 +66,9 @@ pub fn openat2(call: &Call) -> Outcome {
 
 impl Open<'_> {
     fn answer(&self) -> Outcome {
+        if self.flags.intersects(OFlag::O_CREAT | OFlag::O_TRUNC) {
+            self.call.caller.check_room()?;
+        }
         let file = if self.flags.contains(OFlag::O_PATH) {
             self.stand_in()
         } else if self.flags.intersects(OFlag::O_TMPFILE.difference(OFlag::O_DIRECTORY)) {

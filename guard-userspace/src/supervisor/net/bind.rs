@@ -1,10 +1,7 @@
 //! Giving a unix socket a name, which may be a new file.
 
-use std::os::fd::AsRawFd;
-
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat, openat2};
-use nix::sys::socket::{UnixAddr, getsockname};
 use nix::sys::stat::{Mode, fstat};
 use nix::unistd::fchdir;
 
@@ -28,9 +25,7 @@ pub fn bind(call: &Call) -> Outcome {
         bind_path(call, &socket, path)?;
     } else {
         sys::bind(socket.fd(), &address)?;
-        if let Some(name) = getsockname::<UnixAddr>(socket.file.as_raw_fd())?.as_abstract() {
-            call.supervisor.sockets.add_name(socket.fd(), socket.kind, name)?;
-        }
+        socket.note_own_name(call);
     }
     Ok(Answer::Value(0))
 }

@@ -8,12 +8,13 @@ pub mod own;
 mod route;
 pub mod send;
 
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 
 use guard_audit::Kind;
 use libc::{AF_INET, AF_INET6, AF_NETLINK, AF_UNIX, SOCK_DGRAM, SOCK_STREAM};
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, fcntl};
+use nix::sys::socket::{UnixAddr, getsockname};
 
 use super::Outcome;
 use super::call::Call;
@@ -79,6 +80,19 @@ impl Socket {
         self.file.as_fd()
     }
 
+    /// Lets the run reach this socket's abstract name, which the kernel may just have given it.
+    fn note_own_name(&self, call: &Call) {
+        let sockets = &call.supervisor.sockets;
+        if self.family == AF_UNIX
+            && let Ok(address) = getsockname::<UnixAddr>(self.file.as_raw_fd())
+            && let Some(name) =
+                address.as_abstract().filter(|name| !sockets.has_name(self.kind, name))
+        {
+            // If this fails, the name is merely judged like a stranger's.
+            let _ = sockets.add_name(self.fd(), self.kind, name);
+        }
+    }
+
     fn blocks(&self) -> nix::Result<bool> {
         Ok(fcntl(&self.file, FcntlArg::F_GETFL)? & libc::O_NONBLOCK == 0)
     }
@@ -139,5 +153,7 @@ pub fn connect(call: &Call) -> Outcome {
     )?;
     let connect = || sys::connect(socket.fd(), &route.address);
     let may_wait = socket.kind != SOCK_DGRAM && socket.family != AF_NETLINK && socket.blocks()?;
-    if may_wait { call.wait_for(connect) } else { connect() }.map(|()| Answer::Value(0))
+    if may_wait { call.wait_for(connect) } else { connect() }?;
+    socket.note_own_name(call);
+    Ok(Answer::Value(0))
 }

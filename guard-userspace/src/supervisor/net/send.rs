@@ -50,16 +50,18 @@ pub fn sendmmsg(call: &Call) -> Outcome {
         let count = u64::from(call.int(2) as u32).min(MAX_PIECES);
         for done in 0..count {
             let header = call.word(1).wrapping_add(done * size_of::<libc::mmsghdr>() as u64);
-            let sent = Message::read(call, header)
-                .and_then(|message| sender.send(message))
-                .and_then(|length| {
-                    call.write(
-                        header + size_of::<libc::msghdr>() as u64,
-                        &(length as u32).to_ne_bytes(),
-                    )
-                });
-            if let Err(error) = sent {
-                return if done == 0 { Err(error) } else { Ok(done as usize) };
+            let is_whole = Message::read(call, header).and_then(|message| {
+                let (wanted, sent) = (message.length(), sender.send(message)?);
+                call.write(
+                    header + size_of::<libc::msghdr>() as u64,
+                    &(sent as u32).to_ne_bytes(),
+                )?;
+                Ok(sent == wanted)
+            });
+            match is_whole {
+                Ok(true) => {}
+                Ok(false) => return Ok(done as usize + 1),
+                Err(error) => return if done == 0 { Err(error) } else { Ok(done as usize) },
             }
         }
         Ok(count as usize)
@@ -67,14 +69,21 @@ pub fn sendmmsg(call: &Call) -> Outcome {
 }
 
 fn sending(call: &Call, flags: i32, send: impl FnOnce(&Sender) -> nix::Result<usize>) -> Outcome {
+    // Asked first, or another thread could swap the socket after it is copied, and then end.
+    let is_alone = call.caller.is_alone(call.supervisor);
     let sender = Sender { call, socket: Socket::of(call)?, flags };
-    if !sender.heeds_address() && call.caller.is_alone(call.supervisor) {
+    if is_alone && !sender.heeds_address() {
         return Ok(Answer::Continue);
     }
     if flags & libc::MSG_ZEROCOPY != 0 {
         return Err(Errno::ENOBUFS);
     }
-    send(&sender).map(|result| Answer::Value(result as i64))
+    let sent = send(&sender)?;
+    // An accepted stream reports the name of its listener, which may be a stranger's.
+    if sender.socket.kind == libc::SOCK_DGRAM {
+        sender.socket.note_own_name(call);
+    }
+    Ok(Answer::Value(sent as i64))
 }
 
 struct Sender<'a> {
@@ -99,8 +108,7 @@ impl Sender<'_> {
         if self.heeds_address() && !route.address.is_empty() {
             route = route::judge(self.call, &self.socket, route.address, Purpose::Send)?;
         }
-        let total =
-            message.pieces.iter().map(|piece| piece.1).sum::<usize>().min(i32::MAX as usize);
+        let total = message.length();
         let is_stream = self.socket.kind == SOCK_STREAM;
         if !is_stream && total > MAX_DATAGRAM_BYTES {
             return Err(Errno::EMSGSIZE);
@@ -208,6 +216,10 @@ impl Message {
             rest = next;
         }
         Ok(())
+    }
+
+    fn length(&self) -> usize {
+        self.pieces.iter().map(|piece| piece.1).sum::<usize>().min(i32::MAX as usize)
     }
 
     /// Copies `length` bytes of the data, from `skip` on.
