@@ -24,7 +24,7 @@ pub fn run(arguments: &[OsString]) -> Result<()> {
 
 /// Runs the unit tests as the caller, and the tests of the real binary as root.
 pub fn test(filter: Option<&str>) -> Result<()> {
-    shell::need(&[("python3", "python3"), ("script", "bsdutils"), ("ps", "procps")])?;
+    shell::need(&[("python3", "python3"), ("ps", "procps")])?;
     shell::run(cargo().args(["test", "--locked", "--workspace"]).args(filter))?;
     let suite = shell::built(&["test", "--no-run", "--workspace", "--test=system"], "system")?;
     // Namespaces of their own keep the tests off the network, and take their mounts with them.

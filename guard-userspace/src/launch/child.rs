@@ -98,7 +98,7 @@ fn become_command(
     if !told || report.is_err() {
         return FAILED.into();
     }
-    crate::sys::signal::pass_on_pipes(&mut command);
+    crate::sys::start::pass_on(&mut command);
     let error = command.exec();
     let program = command.get_program().to_string_lossy();
     let program = guard_audit::inert(&program);

@@ -8,4 +8,5 @@ pub mod readiness;
 pub mod seccomp;
 pub mod signal;
 pub mod socket;
+pub mod start;
 pub mod table;

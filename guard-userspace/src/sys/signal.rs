@@ -1,9 +1,6 @@
 //! Signals by number. `nix` knows no real-time ones.
 
 use std::os::fd::{AsRawFd, BorrowedFd};
-use std::os::unix::process::CommandExt;
-use std::process::Command;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use nix::errno::Errno;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
@@ -72,28 +69,4 @@ pub fn take_pending(signal: i32) -> bool {
     let (only, no_time) = (1u64 << (signal - 1), [0i64; 2]);
     // SAFETY: the call reads a set of the size given and a `timespec`, and writes nothing.
     unsafe { libc::syscall(libc::SYS_rt_sigtimedwait, &only, 0usize, &no_time, 8usize) > 0 }
-}
-
-static INHERITED_IGNORING_PIPES: AtomicBool = AtomicBool::new(false);
-
-/// Runs before Rust's own start-up, which ignores `SIGPIPE` and forgets how it was.
-#[used]
-#[unsafe(link_section = ".init_array")]
-static REMEMBER_PIPES: extern "C" fn() = {
-    extern "C" fn remember() {
-        INHERITED_IGNORING_PIPES.store(reset(libc::SIGPIPE), Ordering::Relaxed);
-    }
-    remember
-};
-
-/// Has a command start with `SIGPIPE` as this process inherited it.
-pub fn pass_on_pipes(command: &mut Command) {
-    let restore = || {
-        if INHERITED_IGNORING_PIPES.load(Ordering::Relaxed) {
-            ignore(libc::SIGPIPE);
-        }
-        Ok(())
-    };
-    // SAFETY: the closure makes one call, which is safe in a signal handler and so after a fork.
-    unsafe { command.pre_exec(restore) };
 }

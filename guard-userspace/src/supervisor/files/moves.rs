@@ -25,6 +25,9 @@ type Name = (i32, usize);
 
 pub fn rename(call: &Call, from: Name, to: Name, flags: i32) -> Outcome {
     let flags = RenameFlags::from_bits(flags as u32).ok_or(Errno::EINVAL)?;
+    if flags.contains(RenameFlags::RENAME_EXCHANGE) && flags != RenameFlags::RENAME_EXCHANGE {
+        return Err(Errno::EINVAL);
+    }
     let (from_path, to_path) = (call.path(from.1)?, call.path(to.1)?);
     let _alone = call.supervisor.tree.write().unwrap();
     let (from, to) = (entry_at(call, from.0, &from_path)?, entry_at(call, to.0, &to_path)?);

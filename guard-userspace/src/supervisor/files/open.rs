@@ -100,7 +100,9 @@ impl Open<'_> {
         for _ in 0..100 {
             let still = self.call.supervisor.tree.read().unwrap();
             let start = self.start()?;
-            if must_create {
+            if creates && self.path.ends_with(b"/") {
+                return start.entry(&self.path).and(Err(Errno::EISDIR));
+            } else if must_create {
                 return self.create(&start.entry(&self.path)?);
             }
             if let Some(opened) = self.open_at_once(&start) {

@@ -80,6 +80,7 @@ pub fn judge(
         (AF_INET | AF_INET6, AF_INET) | (AF_INET, AF_UNSPEC) => to_ip::<4>(call, address, 4, 16),
         (AF_INET6, AF_UNSPEC) => Ok(Route::default()),
         (AF_INET6, AF_INET6) => to_ip::<16>(call, address, 8, 24),
+        (AF_INET | AF_INET6, _) if address.len() < 16 => Err(Errno::EINVAL),
         (AF_INET | AF_INET6, _) => Err(Errno::EAFNOSUPPORT),
         (other, _) => {
             let reason = "Where this kind of socket leads cannot be judged.";
