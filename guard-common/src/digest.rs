@@ -4,7 +4,7 @@
 //! as one string, and then each name in the program's path, from the file up to the root.
 
 /// The size of the pieces in which a string is fed.
-pub const BLOCK_BYTES: usize = 64;
+pub const BLOCK_BYTES: usize = 32;
 
 /// One piece of a string. The last is padded with zeros.
 pub type Block = [u64; BLOCK_BYTES / 8];

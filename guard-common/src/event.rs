@@ -2,10 +2,10 @@
 
 use crate::address::Address;
 
-/// The size of a run's ring of events.
+/// The size of the ring of events of a run whose supervisor judges its reads.
 pub const RING_BYTES: usize = 64 << 10;
 
-/// A refusal that the kernel made itself.
+/// A verdict that the kernel reached itself.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Event {
@@ -26,4 +26,33 @@ impl Event {
     pub const EXEC: u16 = 1;
     /// A connect or a datagram was refused.
     pub const CONNECT: u16 = 2;
+    /// This is a [`Read`] instead.
+    pub const READ: u16 = 3;
+}
+
+/// A read. The [text](crate::reads::Scratch::text) of its path follows.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Read {
+    /// [`Event::READ`].
+    pub kind: u16,
+    /// Not zero if the text lacks the top of the path.
+    pub is_cut: u16,
+    /// The process, as the supervisor numbers it.
+    pub pid: u32,
+    /// The [verdict](crate::reads::bank::verdict).
+    pub verdict: u32,
+    /// The fold that counts its repeats, or [`Read::NO_FOLD`].
+    pub fold: u32,
+    /// The set of rules that the verdict comes from.
+    pub generation: u64,
+    /// The number of the approval with which the process's program started, or 0.
+    pub command: u64,
+    /// Nanoseconds on the monotonic clock.
+    pub time: u64,
+}
+
+impl Read {
+    /// Its repeats are not counted, but reported one by one.
+    pub const NO_FOLD: u32 = u32::MAX;
 }

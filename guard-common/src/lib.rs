@@ -7,7 +7,9 @@
 #![forbid(unsafe_code)]
 
 pub mod address;
+pub mod device;
 pub mod digest;
 pub mod event;
 pub mod offsets;
+pub mod reads;
 pub mod table;

@@ -14,7 +14,7 @@ use guard_common::table::{APPROVALS, Table};
 
 use crate::kernel::{self, Loop, offset, word};
 use crate::path::{Step, Walk};
-use crate::run::Run;
+use crate::run::{self, Run};
 
 /// More turns than the longest command line or the deepest path needs.
 const MAX_TURNS: u32 = 1 << 20;
@@ -23,8 +23,11 @@ const MAX_TURNS: u32 = 1 << 20;
 fn guard_exec(context: RawTracePointContext) -> i32 {
     let Some(run) = Run::current() else { return 0 };
     kernel::add_one(&run.table.started);
-    let digest = digest(run.table, context.arg(0), context.arg(2));
-    if digest.is_some_and(|digest| use_approval(run.table, digest)) {
+    let (task, binprm): (u64, u64) = (context.arg(0), context.arg(2));
+    let file = word(binprm + offset(|o| &o.binprm_file)).unwrap_or(0);
+    let digest = digest(run.table, task, file);
+    if let Some(approval) = digest.and_then(|digest| use_approval(run.table, digest)) {
+        run::set_command(file, approval);
         return 0;
     }
     let status = kernel::kill_current();
@@ -43,35 +46,36 @@ fn guard_exec(context: RawTracePointContext) -> i32 {
 }
 
 #[inline(always)]
-fn digest(table: &Table, task: u64, binprm: u64) -> Option<u64> {
+fn digest(table: &Table, task: u64, file: u64) -> Option<u64> {
     let mm = word(task + offset(|o| &o.task_mm))?;
     let start = word(mm + offset(|o| &o.mm_arg_start))?;
     let end = word(mm + offset(|o| &o.mm_arg_end))?;
-    let digest = feed::<true>(Digest::new(table.key), start, end - start)?;
-    let walk = Walk::new(task, word(binprm + offset(|o| &o.binprm_file))?)?;
-    let mut names = Names { walk, digest, done: 0 };
-    names.repeat(MAX_TURNS);
-    (names.done != 0).then(|| names.digest.finish())
+    let walk = Walk::new(word(task + offset(|o| &o.task_fs))?, file)?;
+    // VERIFIER: nested loops share 512 bytes of stack, so they share this one state.
+    let mut names =
+        Names { walk, text: Text { digest: Digest::new(table.key), address: 0, left: 0 }, done: 0 };
+    names.text.feed::<true>(start, end - start).then(|| names.repeat(MAX_TURNS))?;
+    (names.done != 0).then(|| names.text.digest.finish())
 }
 
-/// Feeds the string at an address, as [`Digest::string`] does.
-#[inline(always)]
-fn feed<const USER: bool>(mut digest: Digest, address: u64, length: u64) -> Option<Digest> {
-    digest.word(length);
-    let mut blocks = Blocks::<USER> { digest, address, left: length };
-    blocks.repeat(MAX_TURNS);
-    (blocks.left == 0).then_some(blocks.digest)
-}
-
-struct Blocks<const USER: bool> {
+struct Text {
     digest: Digest,
     address: u64,
     left: u64,
 }
 
-impl<const USER: bool> Loop for Blocks<USER> {
+impl Text {
+    /// Feeds the string at an address, as [`Digest::string`] does. Returns whether it could be read.
     #[inline(always)]
-    fn turn(&mut self, _: u32) -> bool {
+    fn feed<const USER: bool>(&mut self, address: u64, length: u64) -> bool {
+        self.digest.word(length);
+        (self.address, self.left) = (address, length);
+        (|_| self.feed_block::<USER>()).repeat(MAX_TURNS);
+        self.left == 0
+    }
+
+    #[inline(always)]
+    fn feed_block<const USER: bool>(&mut self) -> bool {
         if self.left == 0 {
             return false;
         }
@@ -85,7 +89,7 @@ impl<const USER: bool> Loop for Blocks<USER> {
 
 struct Names {
     walk: Walk,
-    digest: Digest,
+    text: Text,
     done: u64,
 }
 
@@ -93,11 +97,9 @@ impl Loop for Names {
     #[inline(always)]
     fn turn(&mut self, _: u32) -> bool {
         match self.walk.step() {
-            Some(Step::Name(address, length)) => {
-                feed::<false>(self.digest, address, length).map(|fed| self.digest = fed).is_some()
-            }
+            Some(Step::Name(address, length)) => self.text.feed::<false>(address, length),
             Some(Step::Crossed) => true,
-            Some(Step::Done) => {
+            Some(Step::Done | Step::Adrift) => {
                 self.done = 1;
                 false
             }
@@ -106,12 +108,12 @@ impl Loop for Names {
     }
 }
 
-/// Uses up an approval with this digest, looking at the newest first.
+/// Uses up an approval with this digest, looking at the newest first. Returns its number, from 1.
 #[inline(always)]
-fn use_approval(table: &Table, digest: u64) -> bool {
+fn use_approval(table: &Table, digest: u64) -> Option<u64> {
     let mut search = Search { table, digest, newest: kernel::peek(&table.approved), found: 0 };
     search.repeat(APPROVALS as u32);
-    search.found != 0
+    (search.found != 0).then_some(search.found)
 }
 
 struct Search<'a> {
@@ -124,9 +126,9 @@ struct Search<'a> {
 impl Loop for Search<'_> {
     #[inline(always)]
     fn turn(&mut self, age: u32) -> bool {
-        let index = self.newest.wrapping_sub(u64::from(age) + 1) as usize % APPROVALS;
-        if kernel::take(&self.table.approvals[index], self.digest) {
-            self.found = 1;
+        let number = self.newest.wrapping_sub(age.into());
+        if kernel::replace(&self.table.approvals[number as usize % APPROVALS], self.digest, 0) {
+            self.found = number;
             return false;
         }
         true

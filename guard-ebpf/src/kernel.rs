@@ -9,9 +9,10 @@ use core::sync::atomic::AtomicU64;
 use aya_ebpf::Global;
 use aya_ebpf::bindings::{bpf_pidns_info, bpf_sock_addr};
 use aya_ebpf::helpers::{self, generated};
-use aya_ebpf::programs::SockAddrContext;
+use aya_ebpf::programs::{LsmContext, SockAddrContext};
 use guard_common::digest::{BLOCK_BYTES, Block};
-use guard_common::offsets::Offsets;
+use guard_common::offsets::{Offsets, ReadOffsets};
+use guard_common::reads::NAME_WORDS;
 
 #[unsafe(link_section = "license")]
 #[unsafe(no_mangle)]
@@ -19,6 +20,9 @@ static LICENSE: [u8; 13] = *b"Dual MIT/GPL\0";
 
 #[unsafe(no_mangle)]
 static OFFSETS: Global<Offsets> = Global::new(Offsets::UNSET);
+
+#[unsafe(no_mangle)]
+static READ_OFFSETS: Global<ReadOffsets> = Global::new(ReadOffsets::UNSET);
 
 #[panic_handler]
 fn panic(_: &core::panic::PanicInfo) -> ! {
@@ -29,9 +33,83 @@ fn panic(_: &core::panic::PanicInfo) -> ! {
 /// One of this kernel's offsets.
 #[inline(always)]
 pub fn offset(pick: impl FnOnce(&Offsets) -> &u32) -> u64 {
+    constant(&OFFSETS, pick)
+}
+
+/// One of those that only reads need.
+#[inline(always)]
+pub fn read_offset(pick: impl FnOnce(&ReadOffsets) -> &u32) -> u64 {
+    constant(&READ_OFFSETS, pick)
+}
+
+#[inline(always)]
+fn constant<T>(all: &Global<T>, pick: impl FnOnce(&T) -> &u32) -> u64 {
     // SAFETY: `Global` is a transparent wrapper, and the loader fills it before the program runs.
     // The read is volatile so that the compiler does not use the value in the object file.
-    u64::from(unsafe { ptr::read_volatile(pick(&*ptr::from_ref(&OFFSETS).cast::<Offsets>())) })
+    u64::from(unsafe { ptr::read_volatile(pick(&*ptr::from_ref(all).cast::<T>())) })
+}
+
+/// A kernel structure whose type the verifier knows. Its fields cost a load and not a helper call.
+///
+/// The verifier sees the offsets as constants, checks each against the type, and makes a load
+/// that faults give zero.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Typed(*const u8);
+
+impl Typed {
+    #[inline(always)]
+    pub fn current_task() -> Self {
+        // SAFETY: the helper takes no arguments.
+        Self(unsafe { generated::bpf_get_current_task_btf() }.cast())
+    }
+
+    #[inline(always)]
+    pub fn first_argument(context: &LsmContext) -> Self {
+        Self(context.arg(0))
+    }
+
+    /// The integer at an offset.
+    #[inline(always)]
+    pub fn get<T: Into<u64>>(self, offset: u64) -> T {
+        // SAFETY: see the type.
+        unsafe { ptr::read_volatile(self.0.add(offset as usize).cast()) }
+    }
+
+    /// The structure that the field at an offset points to.
+    #[inline(always)]
+    pub fn follow(self, offset: u64) -> Self {
+        // SAFETY: see the type.
+        Self(unsafe { ptr::read_volatile(self.0.add(offset as usize).cast()) })
+    }
+
+    #[inline(always)]
+    pub fn address(self) -> u64 {
+        self.0 as u64
+    }
+}
+
+/// Copies a name from the kernel's memory, with its ending zero, and returns its length.
+#[inline(always)]
+pub fn string(address: u64, to: &mut [u64; NAME_WORDS]) -> Option<u32> {
+    let (size, from) = (size_of_val(to) as u32, address as *const c_void);
+    // SAFETY: the size is the buffer's, and the helper checks the address.
+    let copied =
+        unsafe { generated::bpf_probe_read_kernel_str(to.as_mut_ptr().cast(), size, from) };
+    (copied > 0).then(|| copied as u32 - 1)
+}
+
+/// Nanoseconds on the monotonic clock.
+#[inline(always)]
+pub fn now() -> u64 {
+    // SAFETY: the helper takes no arguments.
+    unsafe { generated::bpf_ktime_get_ns() }
+}
+
+/// Keeps the compiler from moving a use of memory across this point.
+#[inline(always)]
+pub fn barrier() {
+    // SAFETY: it is no instruction at all.
+    unsafe { core::arch::asm!("", options(nostack)) };
 }
 
 /// The `N` words at an address in the kernel.
@@ -88,6 +166,13 @@ pub trait Loop: Sized {
     }
 }
 
+impl<F: FnMut(u32) -> bool> Loop for F {
+    #[inline(always)]
+    fn turn(&mut self, index: u32) -> bool {
+        self(index)
+    }
+}
+
 /// The id of the current process's cgroup.
 #[inline(always)]
 pub fn current_cgroup() -> u64 {
@@ -128,12 +213,12 @@ pub fn add_one(counter: &AtomicU64) {
     unsafe { atomic_xadd::<u64, u64, { AtomicOrdering::SeqCst }>(counter.as_ptr(), 1) };
 }
 
-/// Zeroes a shared word if it holds `expected`. Returns whether it did.
+/// Replaces a shared word if it holds `expected`. Returns whether it did.
 #[inline(always)]
-pub fn take(word: &AtomicU64, expected: u64) -> bool {
+pub fn replace(word: &AtomicU64, expected: u64, new: u64) -> bool {
     use core::intrinsics::{AtomicOrdering::SeqCst, atomic_cxchg};
     // SAFETY: the pointer comes from an atomic.
-    unsafe { atomic_cxchg::<u64, { SeqCst }, { SeqCst }>(word.as_ptr(), expected, 0) }.1
+    unsafe { atomic_cxchg::<u64, { SeqCst }, { SeqCst }>(word.as_ptr(), expected, new) }.1
 }
 
 /// Reads a word that another CPU may be writing.

@@ -24,23 +24,31 @@ pub enum Step {
     Crossed,
     /// The root.
     Done,
+    /// The top of something that is not under the root, such as a memfd or a detached mount.
+    Adrift,
 }
 
 /// A walk under way.
 pub struct Walk {
     here: Place,
+    /// The dentry at the top of this mount.
+    top: u64,
     root: Place,
 }
 
 impl Walk {
-    /// Starts at an open file, as a task sees it.
+    /// Starts at an open file, as it is seen with a task's `fs_struct`.
     #[inline(always)]
-    pub fn new(task: u64, file: u64) -> Option<Self> {
-        let fs = word(task + offset(|o| &o.task_fs))?;
-        Some(Self {
-            here: Place::at(file + offset(|o| &o.file_path))?,
-            root: Place::at(fs + offset(|o| &o.fs_root))?,
-        })
+    pub fn new(fs: u64, file: u64) -> Option<Self> {
+        let here = Place::at(file + offset(|o| &o.file_path))?;
+        let top = word(here.mount + offset(|o| &o.vfsmount_root))?;
+        Some(Self { here, top, root: Place::at(fs + offset(|o| &o.fs_root))? })
+    }
+
+    /// The dentry that the next step reads.
+    #[inline(always)]
+    pub fn dentry(&self) -> u64 {
+        self.here.dentry
     }
 
     /// Goes one step up, or fails if the kernel's memory cannot be read.
@@ -49,24 +57,23 @@ impl Walk {
         let Place { mount, dentry } = self.here;
         if self.here == self.root {
             return Some(Step::Done);
-        }
-        if dentry == word(mount + offset(|o| &o.vfsmount_root))? {
+        } else if mount == 0 {
+            return Some(Step::Adrift);
+        } else if dentry == self.top {
             let whole = mount - offset(|o| &o.mount_public);
             let parent = word(whole + offset(|o| &o.mount_parent))?;
             if parent == whole {
-                return Some(Step::Done);
+                return Some(Step::Adrift);
             }
-            self.here = Place {
-                mount: parent + offset(|o| &o.mount_public),
-                dentry: word(whole + offset(|o| &o.mount_point))?,
-            };
+            let dentry = word(whole + offset(|o| &o.mount_point))?;
+            self.here = Place { mount: parent + offset(|o| &o.mount_public), dentry };
+            self.top = word(self.here.mount + offset(|o| &o.vfsmount_root))?;
             return Some(Step::Crossed);
         }
-        // A `qstr` is a hash and a length in one word, then the name's address.
-        let [hash_and_length, name] = words(dentry + offset(|o| &o.dentry_name))?;
-        let parent = word(dentry + offset(|o| &o.dentry_parent))?;
-        // A file in no folder, such as a memfd, is its own parent.
-        self.here = if parent == dentry { self.root } else { Place { mount, dentry: parent } };
+        // The daemon has checked that the name follows the parent. It is a hash and a length in
+        // one word, then an address.
+        let [parent, hash_and_length, name] = words(dentry + offset(|o| &o.dentry_parent))?;
+        self.here = Place { mount: if parent == dentry { 0 } else { mount }, dentry: parent };
         Some(Step::Name(name, hash_and_length >> 32))
     }
 }

@@ -29,6 +29,7 @@
 mod context;
 mod document;
 mod error;
+pub mod kernel;
 mod limits;
 mod matcher;
 mod pattern;

@@ -113,6 +113,11 @@ impl Policy {
         self.sockets.entries(self.defaults.connect)
     }
 
+    /// What each rule answers, by rank.
+    pub(crate) fn verdicts(&self) -> impl Iterator<Item = Verdict<'_>> {
+        (0..self.outcomes.len() as Rank).map(|rank| self.verdict(Some(rank), Action::Deny))
+    }
+
     pub(crate) fn default_for(&self, access: Access) -> Action {
         match access {
             Access::Read => self.defaults.read,

@@ -53,9 +53,9 @@ pub struct Run {
     /// A name for the run [default: the command's]
     #[arg(long, value_parser = crate::control::run_name)]
     pub name: Option<String>,
-    /// What judges reads
-    #[arg(long, env = "GUARD_ENGINE", default_value = "auto", ignore_case = true)]
-    pub engine: Engine,
+    /// What judges reads [default: GUARD_ENGINE, or auto]
+    #[arg(long, ignore_case = true)]
+    pub engine: Option<Engine>,
     /// The command and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     pub command: Vec<OsString>,
@@ -75,8 +75,11 @@ pub struct Rules {
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Engine {
+    /// The kernel where that works, and else the supervisor
     Auto,
+    /// A BPF LSM program in the kernel
     Lsm,
+    /// The `guard run` process
     Supervisor,
 }
 

@@ -66,8 +66,10 @@ impl Chain {
         (&self.0[0].path, &self.0[0].argv)
     }
 
-    pub fn has_interpreter(&self) -> bool {
-        self.0.len() > 1
+    /// The file that will really run, and its arguments.
+    pub fn last(&self) -> (&[u8], &[Vec<u8>]) {
+        let Stage { path, argv, .. } = &self.0[self.0.len() - 1];
+        (path, argv)
     }
 
     /// Judges the command under all its names. `locate` finds a file that an argument names.
@@ -87,7 +89,7 @@ impl Chain {
 
     /// The digest that the kernel will compute if exactly this starts.
     pub fn digest(&self, key: [u64; 2]) -> u64 {
-        let Stage { path, argv, .. } = &self.0[self.0.len() - 1];
+        let (path, argv) = self.last();
         let mut digest = Digest::new(key);
         let mut arguments = argv.join(&0);
         arguments.push(0);

@@ -46,9 +46,12 @@ fn tell(text: &str) {
 }
 
 fn main() -> ExitCode {
-    if std::env::args_os().next().is_some_and(|name| name == launch::witness::NAME) {
-        let _ = launch::witness::serve();
-        return ExitCode::SUCCESS;
+    match std::env::args_os().next().unwrap_or_default().to_str() {
+        Some(launch::witness::NAME) => {
+            return ExitCode::from(u8::from(launch::witness::serve().is_err()));
+        }
+        Some(daemon::proof::NAME) => return ExitCode::from(u8::from(!daemon::proof::be_refused())),
+        _ => {}
     }
     let is_run = std::env::args_os().nth(1).is_some_and(|word| word == "run");
     let failure = if is_run { launch::FAILED } else { 1 };

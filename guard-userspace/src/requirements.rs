@@ -69,3 +69,13 @@ pub fn of_the_kernel() -> Vec<Check> {
         ),
     ]
 }
+
+/// The boot setting that turns the BPF LSM on, and keeps the modules that are on now.
+pub fn how_to_enable_lsm() -> String {
+    let active = std::fs::read_to_string("/sys/kernel/security/lsm");
+    let active = active.as_deref().unwrap_or("landlock,lockdown,yama,integrity,apparmor").trim();
+    format!(
+        "For faster reads, boot with `lsm={active},bpf`. On Ubuntu, add that to GRUB_CMDLINE_LINUX in \
+         /etc/default/grub, run `sudo update-grub` and reboot."
+    )
+}

@@ -2,6 +2,7 @@
 
 mod bench;
 mod ebpf;
+mod guest;
 mod shell;
 mod tasks;
 
@@ -24,6 +25,21 @@ enum Task {
     Test {
         /// Only tests whose names contain this
         filter: Option<String>,
+        #[command(flatten)]
+        guest: guest::Choice,
+        /// In a guest, the engine that every run must get [default: lsm]
+        #[arg(long, requires = "kernel")]
+        engine: Option<String>,
+        /// Of the tests of the real binary, only the few that depend most on the kernel
+        #[arg(long)]
+        short: bool,
+    },
+    /// Run a command as root in QEMU, under another kernel
+    Guest {
+        #[command(flatten)]
+        guest: guest::Choice,
+        #[arg(required = true, trailing_var_arg = true, requires = "kernel")]
+        command: Vec<String>,
     },
     /// Install the pinned eBPF tools and rebuild the committed object
     Ebpf {
@@ -45,7 +61,22 @@ fn main() -> ExitCode {
 fn perform() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Run { arguments } => tasks::run(&arguments),
-        Task::Test { filter } => tasks::test(filter.as_deref()),
+        Task::Test { filter, guest, engine, short } => {
+            let selection: Vec<String> = filter.into_iter().collect();
+            match guest.kernel {
+                None => tasks::test(&selection, short),
+                Some(kernel) => tasks::test_in_guest(
+                    &selection,
+                    short,
+                    &kernel,
+                    &guest.boot,
+                    engine.as_deref().unwrap_or("lsm"),
+                ),
+            }
+        }
+        Task::Guest { guest, command } => {
+            guest::run(&guest.kernel.unwrap_or_default(), &guest.boot, guest::Clock::Real, &command)
+        }
         Task::Ebpf { check } => ebpf::build(check),
         Task::Bench(options) => bench::run(&options),
     }

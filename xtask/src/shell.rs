@@ -62,7 +62,8 @@ pub fn need(programs: &[(&str, &str)]) -> Result<()> {
 /// Runs a command, and fails if it does.
 pub fn run(command: &mut Command) -> Result<()> {
     let status = command.status().with_context(|| format!("cannot start {command:?}"))?;
-    ensure!(status.success(), "{command:?} failed: {status}");
+    let words: Vec<_> = [command.get_program()].into_iter().chain(command.get_args()).collect();
+    ensure!(status.success(), "`{}` failed: {status}", words.join(" ".as_ref()).display());
     Ok(())
 }
 

@@ -6,6 +6,7 @@ use std::os::unix::process::CommandExt;
 
 use anyhow::{Context, Result};
 
+use crate::guest::{self, Clock};
 use crate::shell::{self, as_root, cargo};
 
 /// Builds guard and becomes `guard run`. Root is for the embedded daemon: the command itself
@@ -23,10 +24,34 @@ pub fn run(arguments: &[OsString]) -> Result<()> {
 }
 
 /// Runs the unit tests as the caller, and the tests of the real binary as root.
-pub fn test(filter: Option<&str>) -> Result<()> {
-    shell::need(&[("python3", "python3"), ("ps", "procps")])?;
+pub fn test(filter: &[String], short: bool) -> Result<()> {
     shell::run(cargo().args(["test", "--locked", "--workspace"]).args(filter))?;
+    shell::run(as_root("env").args(system_tests(filter, short)?))
+}
+
+/// Runs the tests of the real binary under another kernel. Emulation is slow, so it is the
+/// optimised binary.
+pub fn test_in_guest(
+    filter: &[String],
+    short: bool,
+    kernel: &str,
+    boot: &str,
+    engine: &str,
+) -> Result<()> {
+    let settings = [
+        "env".to_owned(),
+        format!("GUARD_BINARY={}", shell::guard()?.display()),
+        format!("GUARD_ENGINE={engine}"),
+    ];
+    guest::run(kernel, boot, Clock::Real, &[&settings, &system_tests(filter, short)?[..]].concat())
+}
+
+/// The words that follow `env`.
+fn system_tests(filter: &[String], short: bool) -> Result<Vec<String>> {
+    shell::need(&[("python3", "python3"), ("ps", "procps")])?;
     let suite = shell::built(&["test", "--no-run", "--workspace", "--test=system"], "system")?;
+    let settings = short.then_some("GUARD_TEST_SHORT=1").into_iter();
     // Namespaces of their own keep the tests off the network, and take their mounts with them.
-    shell::run(as_root("unshare").args(["--net", "--mount"]).arg(suite).args(filter))
+    let words = settings.chain(["unshare", "--net", "--mount"]).map(str::to_owned);
+    Ok(words.chain([suite.display().to_string()]).chain(filter.iter().cloned()).collect())
 }

@@ -10,7 +10,7 @@ mod wildcards;
 pub(crate) use commands::Commands;
 pub use place::Place;
 pub(crate) use sockets::Sockets;
-pub(crate) use trie::Trie;
+pub(crate) use trie::{NodeId, ROOT, Role, Trie};
 
 /// A rule's position when rules are sorted strictest first. Of those that match, the lowest wins.
 ///

@@ -87,6 +87,14 @@ impl Node {
         !self.names.is_empty() || self.wildcards.is_some()
     }
 
+    /// Every edge, with the node that it leads to.
+    pub fn children(&self) -> impl Iterator<Item = (Step, NodeId)> {
+        let names = self.names.iter().map(|(name, id)| (Step::Name(name.clone()), *id));
+        let globs = self.wildcards.iter().flat_map(|wildcards| wildcards.all());
+        let globs = globs.map(|(glob, id)| (Step::Wild(glob.clone()), id));
+        names.chain(globs).chain(self.descent.map(|id| (Step::Descend, id)))
+    }
+
     fn mark(&mut self, mark: Mark) {
         // Rules come strictest first, so one that is settled here already hides the newcomer.
         let hides = |earlier: &Mark| {

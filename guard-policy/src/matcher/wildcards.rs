@@ -37,6 +37,10 @@ impl Wildcards {
         self.targets.get(glob).copied()
     }
 
+    pub fn all(&self) -> impl Iterator<Item = (&Glob, NodeId)> {
+        self.targets.iter().map(|(glob, id)| (glob, *id))
+    }
+
     /// Files a new glob under the piece that it shares with the fewest others.
     pub fn insert(&mut self, glob: &Glob, target: NodeId) {
         let keys = glob.pieces().map(|(anchor, piece)| match anchor {

@@ -26,6 +26,42 @@ enum Token {
     Folder(Root),
 }
 
+/// One character of a glob, or a `*`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Atom<'a> {
+    Char(char),
+    Class { negated: bool, ranges: &'a [RangeInclusive<char>] },
+    Star,
+}
+
+impl Atom<'_> {
+    /// `None` is a byte that is not UTF-8.
+    pub fn accepts(&self, c: Option<char>) -> bool {
+        match self {
+            Self::Char(own) => c == Some(*own),
+            Self::Class { negated, ranges } => {
+                c.is_some_and(|c| ranges.iter().any(|range| range.contains(&c))) != *negated
+            }
+            Self::Star => true,
+        }
+    }
+
+    /// The characters at which what it accepts may change.
+    pub fn bounds(&self) -> Vec<u32> {
+        // The numbers that UTF-16 reserves are no characters, so nothing starts among them.
+        let around = |first: char, last: char| {
+            [first.into(), (last..=char::MAX).nth(1).map_or(0, u32::from)]
+        };
+        match self {
+            Self::Char(c) => around(*c, *c).into(),
+            Self::Class { ranges, .. } => {
+                ranges.iter().flat_map(|range| around(*range.start(), *range.end())).collect()
+            }
+            Self::Star => Vec::new(),
+        }
+    }
+}
+
 /// Where a piece of literal text must stand in whatever a glob matches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Anchor {
@@ -115,6 +151,24 @@ impl Glob {
         }
     }
 
+    /// Its characters one by one. It must name no folder.
+    pub fn atoms(&self) -> Vec<Atom<'_>> {
+        let mut atoms = Vec::new();
+        for token in &self.0 {
+            match token {
+                Token::Text(text) => {
+                    atoms.extend(String::from_utf8_lossy(text).chars().map(Atom::Char))
+                }
+                Token::Class { negated, ranges } => {
+                    atoms.push(Atom::Class { negated: *negated, ranges })
+                }
+                Token::Star => atoms.push(Atom::Star),
+                Token::Folder(_) => unreachable!("a folder stands only at the start of a path"),
+            }
+        }
+        atoms
+    }
+
     /// The pieces of text that every match holds.
     pub fn pieces(&self) -> impl Iterator<Item = (Anchor, &[u8])> {
         self.0.iter().enumerate().filter_map(|(index, token)| {
@@ -145,8 +199,7 @@ impl Glob {
                 }
                 [Token::Text(start), ..] => text.starts_with(start).then_some(start.len()),
                 [Token::Class { negated, ranges }, ..] => first_char(text).and_then(|(c, size)| {
-                    let listed = c.is_some_and(|c| ranges.iter().any(|range| range.contains(&c)));
-                    (listed != *negated).then_some(size)
+                    Atom::Class { negated: *negated, ranges }.accepts(c).then_some(size)
                 }),
                 [] | [Token::Folder(_), ..] => None,
             };

@@ -10,7 +10,7 @@ mod words;
 
 pub use command::{Arguments, CommandPattern, Program};
 pub use destination::{Destination, Network};
-pub use glob::{Anchor, Glob};
+pub use glob::{Anchor, Atom, Glob};
 pub use path::{PathPattern, Root, Step};
 
 /// How readily a command pattern matches.

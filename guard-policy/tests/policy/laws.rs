@@ -41,7 +41,7 @@ const ADDRESSES: &[&str] = &[
     "[fd00::2]",
 ];
 
-fn path() -> impl Strategy<Value = String> {
+pub fn path() -> impl Strategy<Value = String> {
     vec(select(NAMES), 1..5).prop_map(|names| format!("/{}", names.join("/")))
 }
 
@@ -84,7 +84,7 @@ fn rule() -> impl Strategy<Value = Rule> {
     })
 }
 
-fn rules() -> impl Strategy<Value = Vec<Rule>> {
+pub fn rules() -> impl Strategy<Value = Vec<Rule>> {
     let named = |(number, rule)| Rule { id: format!("r{number}"), ..rule };
     vec(rule(), 0..12).prop_map(move |rules| rules.into_iter().enumerate().map(named).collect())
 }
@@ -100,7 +100,7 @@ fn requests() -> impl Strategy<Value = Vec<String>> {
     vec(request, 60)
 }
 
-fn text(rules: &[Rule], default: Action) -> String {
+pub fn text(rules: &[Rule], default: Action) -> String {
     let rules: Vec<_> = (rules.iter())
         .map(|r| json!({"id": r.id, "action": r.action, r.key: r.patterns, "except": r.except}))
         .collect();

@@ -4,6 +4,7 @@ mod built_in;
 mod commands;
 mod destinations;
 mod errors;
+mod kernel;
 mod laws;
 mod loading;
 mod paths;

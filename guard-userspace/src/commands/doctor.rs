@@ -6,20 +6,24 @@ use anstyle::AnsiColor;
 use anyhow::Result;
 
 use crate::control::client::Client;
-use crate::control::{BUILD, Request};
-use crate::daemon::programs;
+use crate::control::{About, BUILD, Request};
+use crate::daemon::proof;
 use crate::layout::Layout;
 use crate::requirements::{self, Check};
 
-const ENGINE: &str = "supervisor";
-
 pub fn run(layout: &Layout, json: bool) -> Result<u8> {
     let mut checks = requirements::of_the_kernel();
-    checks.extend([daemon(layout), policy(layout)]);
+    let ((daemon, by_kernel), (policy, by_policy)) = (daemon(layout), policy(layout));
+    checks.extend([daemon, policy]);
+    let (engine, why) = match by_kernel.and(by_policy) {
+        Ok(()) => ("lsm", "a BPF LSM program refused a real read".to_owned()),
+        Err(why) => ("supervisor", why),
+    };
+    let advice = (why == proof::NOT_IN_FORCE).then(requirements::how_to_enable_lsm);
     let ready = checks.iter().all(|check| check.ok);
     let mut out = anstream::stdout().lock();
     if json {
-        let report = serde_json::json!({ "engine": ENGINE, "ready": ready, "checks": checks });
+        let report = serde_json::json!({ "engine": engine, "why": why, "advice": advice, "ready": ready, "checks": checks });
         writeln!(out, "{}", guard_audit::json_line(&report))?;
         return Ok(u8::from(!ready));
     }
@@ -30,34 +34,45 @@ pub fn run(layout: &Layout, json: bool) -> Result<u8> {
         writeln!(out, "{style}{word:<8}{style:#}{name:<14}{found}")?;
         fix.map_or(Ok(()), |fix| writeln!(out, "{:22}{fix}", ""))?;
     }
-    match ready {
-        true => writeln!(out, "\nA run can start now. Reads are judged by the {ENGINE} engine.")?,
-        false => writeln!(out, "\nNo run can start until this is fixed.")?,
-    }
+    writeln!(out, "\nReads are judged by the {engine} engine, as {why}.")?;
+    advice.map_or(Ok(()), |advice| writeln!(out, "{advice}"))?;
+    writeln!(
+        out,
+        "{}",
+        if ready {
+            "A run can start now."
+        } else {
+            "No run can start until what is missing is fixed."
+        }
+    )?;
     Ok(u8::from(!ready))
 }
 
-fn daemon(layout: &Layout) -> Check {
+/// A check, and whether what it checked lets the kernel judge reads.
+type Finding = (Check, Result<(), String>);
+
+fn daemon(layout: &Layout) -> Finding {
     let socket = layout.socket();
-    let check = |ok, found: String, fix| Check::new("daemon", ok, found, fix);
-    match Client::connect(&socket).and_then(|daemon| daemon.ask::<String>(&Request::Build)) {
-        Ok(build) if build == BUILD => check(true, format!("answers at {}", socket.display()), ""),
-        Ok(build) => {
-            check(false, format!("it is guard {build}, and this is {BUILD}"), "Restart the daemon.")
+    let works = |found: String, lsm| (Check::new("daemon", true, found, ""), lsm);
+    let fails = |found: String, fix| {
+        (Check::new("daemon", false, found, fix), Err("no daemon can try the other".to_owned()))
+    };
+    match Client::connect(&socket).and_then(|daemon| daemon.ask(&Request::About { prove: true })) {
+        Ok(About { build, lsm }) if build == BUILD => {
+            works(format!("answers at {}", socket.display()), lsm)
         }
-        Err(_) if !nix::unistd::geteuid().is_root() => check(
-            false,
+        Ok(About { build, .. }) => {
+            fails(format!("it is guard {build}, and this is {BUILD}"), "Restart the daemon.")
+        }
+        Err(_) if !nix::unistd::geteuid().is_root() => fails(
             format!("none answers at {}", socket.display()),
             "Start one with `sudo guard daemon`, or use `sudo guard run`, which needs none.",
         ),
-        Err(_) => match layout.create().and_then(|()| programs::load()) {
-            Ok(_) => check(
-                true,
-                "none runs, so each run gets its own; the eBPF programs load".to_owned(),
-                "",
-            ),
-            Err(error) => check(
-                false,
+        Err(_) => match crate::daemon::rehearse(layout) {
+            Ok(lsm) => {
+                works("none runs, so each run gets its own; the eBPF programs load".to_owned(), lsm)
+            }
+            Err(error) => fails(
                 format!("{error:#}"),
                 "It needs Linux 6.1 or later with CONFIG_CGROUP_BPF and CONFIG_BPF_EVENTS, and in a container all of root's capabilities.",
             ),
@@ -65,17 +80,22 @@ fn daemon(layout: &Layout) -> Check {
     }
 }
 
-fn policy(layout: &Layout) -> Check {
+fn policy(layout: &Layout) -> Finding {
+    let mut fits = Err("the policy does not load".to_owned());
     let loaded = crate::policy::home().and_then(|home| {
-        crate::policy::load(&Default::default(), &home, layout)?;
+        let policy = crate::policy::load(&Default::default(), &home, layout)?;
+        fits = policy.read_tables(&[]).map(drop).map_err(|unfit| unfit.to_string());
         Ok(crate::policy::choose(None, &home).display().to_string())
     });
     let first_line =
         |error: anyhow::Error| error.to_string().lines().next().unwrap_or_default().to_owned();
-    Check::new(
-        "policy",
-        loaded.is_ok(),
-        loaded.unwrap_or_else(first_line),
-        "`guard policy check` shows the place.",
+    (
+        Check::new(
+            "policy",
+            loaded.is_ok(),
+            loaded.unwrap_or_else(first_line),
+            "`guard policy check` shows the place.",
+        ),
+        fits,
     )
 }

@@ -19,12 +19,13 @@ pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("GUARD_OBJE
 #[serde(rename_all = "lowercase")]
 pub enum Request {
     /// Makes the client the first process of a new run, which its parent supervises.
-    /// Replies [`Started`], with the table, the ring, the spool and `cgroup.kill` attached.
-    Start { build: String, name: String, command: String },
+    /// Replies [`Started`], with the spool, `cgroup.kill`, the table, the ring and, for the `lsm`
+    /// engine, the read rules attached.
+    Start { build: String, name: String, command: String, lsm: bool },
     /// Ends the client's run, and replies `()` once its records are stored.
     Finish { id: String },
-    /// Replies the daemon's [`BUILD`].
-    Build,
+    /// Replies [`About`].
+    About { prove: bool },
     /// Replies a list of [`LiveRun`].
     Runs,
     /// Kills a run, given its name or id. Replies [`LiveRun`].
@@ -33,6 +34,13 @@ pub enum Request {
     Tail { filter: Filter, latest: usize },
     /// Replies a [`guard_audit::Page`].
     Page { filter: Filter, after: u64 },
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct About {
+    pub build: String,
+    /// Why there is no `lsm` engine. Unless a proof was asked for, it may yet turn out not to work.
+    pub lsm: Result<(), String>,
 }
 
 #[derive(Serialize, Deserialize)]

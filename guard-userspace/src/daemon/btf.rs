@@ -2,8 +2,8 @@
 //!
 //! The format is in the kernel's `Documentation/bpf/btf.rst`.
 
-use anyhow::{Context, Result};
-use guard_common::offsets::Offsets;
+use anyhow::{Context, Result, ensure};
+use guard_common::offsets::{Offsets, ReadOffsets};
 
 pub const KERNEL_TYPES: &str = "/sys/kernel/btf/vmlinux";
 
@@ -12,15 +12,21 @@ const UNION: u32 = 5;
 const TYPEDEF: u32 = 8;
 const RESTRICT: u32 = 11;
 
-/// Looks up the offsets that the kernel programs need.
-pub fn offsets() -> Result<Offsets> {
+/// Looks up the offsets that every run needs, and those that only the `lsm` engine does.
+pub fn offsets() -> Result<(Offsets, Result<ReadOffsets>)> {
     let bytes =
         std::fs::read(KERNEL_TYPES).with_context(|| format!("cannot read {KERNEL_TYPES}"))?;
     let types = Types::parse(&bytes).with_context(|| format!("cannot parse {KERNEL_TYPES}"))?;
-    Offsets::look_up(|structure, member| {
+    let find = |structure, member| {
         let offset = types.offset(structure, member);
         offset.with_context(|| format!("this kernel has no `{member}` in its `{structure}`"))
-    })
+    };
+    let offsets = Offsets::look_up(find)?;
+    ensure!(
+        offsets.dentry_name == offsets.dentry_parent + 8,
+        "this kernel's `dentry` has an unknown layout"
+    );
+    Ok((offsets, ReadOffsets::look_up(find)))
 }
 
 struct Types<'a> {

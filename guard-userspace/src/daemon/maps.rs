@@ -1,4 +1,4 @@
-//! A run's own two maps, and their places in the pinned maps of all runs.
+//! A run's own maps, and their places in the pinned maps of all runs.
 
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
@@ -6,11 +6,14 @@ use std::thread::{self, JoinHandle};
 
 use anyhow::Result;
 use aya::maps::{HashOfMaps, Map, MapData};
-use aya_obj::generated::bpf_map_type::{self, BPF_MAP_TYPE_ARRAY, BPF_MAP_TYPE_RINGBUF};
-use guard_common::event::RING_BYTES;
+use aya_obj::generated::bpf_map_type::{
+    self, BPF_MAP_TYPE_ARRAY, BPF_MAP_TYPE_PERCPU_ARRAY, BPF_MAP_TYPE_RINGBUF,
+};
+use guard_common::event;
+use guard_common::reads::{self, Reads, Scratch};
 use guard_common::table::Table;
 
-use super::programs::{RINGS, TABLES};
+use super::programs::{MAPS, READS, RINGS, SCRATCHES, TABLES};
 
 const MMAPABLE: u32 = 1 << 10;
 
@@ -26,14 +29,19 @@ pub struct NewMap {
 }
 
 impl NewMap {
-    pub fn table(pins: &Path, cgroup: u64) -> Result<Self> {
-        let map = create(BPF_MAP_TYPE_ARRAY, [4, size_of::<Table>() as u32, 1, MMAPABLE])?;
-        Self::insert(&pins.join(TABLES), cgroup, map)
-    }
-
-    pub fn ring(pins: &Path, cgroup: u64) -> Result<Self> {
-        let map = create(BPF_MAP_TYPE_RINGBUF, [0, 0, RING_BYTES as u32, 0])?;
-        Self::insert(&pins.join(RINGS), cgroup, map)
+    /// A run's table and ring, and if the kernel is to judge its reads, its rules and its scratch.
+    pub fn all(pins: &Path, cgroup: u64, judges_reads: bool) -> Result<Vec<Self>> {
+        let ring = if judges_reads { reads::RING_BYTES } else { event::RING_BYTES };
+        let shapes = [
+            (TABLES, BPF_MAP_TYPE_ARRAY, [4, size_of::<Table>() as u32, 1, MMAPABLE]),
+            (RINGS, BPF_MAP_TYPE_RINGBUF, [0, 0, ring as u32, 0]),
+            (READS, BPF_MAP_TYPE_ARRAY, [4, size_of::<Reads>() as u32, 1, MMAPABLE]),
+            (SCRATCHES, BPF_MAP_TYPE_PERCPU_ARRAY, [4, size_of::<Scratch>() as u32, 1, 0]),
+        ];
+        let wanted = shapes.into_iter().take(if judges_reads { 4 } else { 2 });
+        wanted
+            .map(|(name, kind, shape)| Self::insert(&pins.join(name), cgroup, create(kind, shape)?))
+            .collect()
     }
 
     fn insert(pin: &Path, cgroup: u64, map: MapData) -> Result<Self> {
@@ -53,7 +61,7 @@ impl NewMap {
 
 /// Takes out whatever a run that has no process left has in the pinned maps.
 pub fn remove(pins: &Path, cgroup: u64) {
-    for name in [TABLES, RINGS] {
+    for name in MAPS {
         let _ = open(&pins.join(name)).map(|mut all| all.remove(&cgroup));
     }
 }

@@ -6,7 +6,8 @@ pub mod btf;
 pub mod cgroup;
 mod maps;
 mod pins;
-pub mod programs;
+mod programs;
+pub mod proof;
 mod requests;
 mod run_file;
 mod server;
@@ -17,7 +18,7 @@ mod watch;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -42,6 +43,8 @@ struct Daemon {
     watches: watch::Watches,
     /// For an embedded daemon, the one supervisor that it serves.
     owner: Option<i32>,
+    /// Whether the `lsm` engine works, once someone has asked.
+    proof: OnceLock<Result<(), String>>,
 }
 
 /// `guard daemon`: serves until a signal asks it to stop. Live runs go on without it.
@@ -79,6 +82,14 @@ pub fn serve(layout: Layout, audit_size: Option<u64>) -> Result<()> {
     })
 }
 
+/// Installs the kernel programs for a moment, as a daemon would, and tries the `lsm` engine.
+pub fn rehearse(layout: &Layout) -> Result<Result<(), String>> {
+    layout.create()?;
+    let generation = pins::Generation::acquire(layout)?;
+    let proof = proof::prove(&generation.pins);
+    generation.release(layout).map(|()| proof)
+}
+
 /// Serves one supervisor. `owner_left` is run once the daemon listens, and ends with that process.
 pub fn serve_one(
     layout: Layout,
@@ -108,7 +119,14 @@ fn run(
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let store = Mutex::new(Store::open(&layout.state)?);
     let generation = pins::Generation::acquire(&layout)?;
-    let daemon = Arc::new(Daemon { layout, generation, store, watches: Default::default(), owner });
+    let daemon = Arc::new(Daemon {
+        layout,
+        generation,
+        store,
+        watches: Default::default(),
+        owner,
+        proof: OnceLock::new(),
+    });
     let served = runtime.block_on(async {
         watch::adopt_orphans(&daemon);
         let server = tokio::spawn(server::serve(daemon.clone(), listen(socket)?));

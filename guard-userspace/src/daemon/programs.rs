@@ -1,56 +1,100 @@
 //! Loads the kernel programs, attaches them, and pins them so that they outlive the daemon.
 
 use std::fs::File;
+use std::os::unix::fs::symlink;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use aya::programs::links::{FdLink, PinnedLink};
 use aya::programs::{
     CgroupAttachMode, CgroupSock, CgroupSockAddr, CgroupSockAddrAttachType, CgroupSockAttachType,
-    Program,
+    Lsm, Program, ProgramError,
 };
-use aya::{Ebpf, EbpfLoader};
+use aya::{Btf, EbpfLoader};
 use aya_log::EbpfLogger;
+use guard_common::offsets::ReadOffsets;
 
 use super::btf;
-use crate::sys::table::OffsetsConstant;
+use crate::sys::table::Constant;
 
 pub const TABLES: &str = "TABLES";
 pub const RINGS: &str = "RINGS";
+pub const READS: &str = "READS";
+pub const SCRATCHES: &str = "SCRATCHES";
+pub const MAPS: [&str; 4] = [TABLES, RINGS, READS, SCRATCHES];
 
-/// Has the kernel verify every program, and attaches none.
-pub fn load() -> Result<Ebpf> {
-    let object = aya::include_bytes_aligned!("../../ebpf/guard.o");
-    let offsets = OffsetsConstant(btf::offsets()?);
-    let loaded = EbpfLoader::new().override_global("OFFSETS", &offsets, true).load(object);
-    let mut ebpf = loaded.context("the kernel refused the eBPF maps")?;
-    for (name, program) in ebpf.programs_mut() {
-        let loaded = match program {
-            Program::RawTracePoint(program) => program.load(),
-            Program::CgroupSock(program) => program.load(),
-            Program::CgroupSockAddr(program) => program.load(),
-            _ => bail!("the eBPF program {name} is of an unknown kind"),
-        };
-        loaded.with_context(|| format!("the kernel refused the eBPF program {name}"))?;
-    }
-    Ok(ebpf)
-}
+/// The pin of the program for reads. If that did not load, a link whose text says why.
+const OPEN: &str = "guard_open";
 
 /// Loads the programs and pins all in `folder`. Those for sockets wait there for a run.
 pub fn install(folder: &Path) -> Result<()> {
-    let mut ebpf = load()?;
+    let object = aya::include_bytes_aligned!("../../ebpf/guard.o");
+    let (offsets, read_offsets) = btf::offsets()?;
+    let constants =
+        (Constant(offsets), Constant(*read_offsets.as_ref().unwrap_or(&ReadOffsets::UNSET)));
+    let mut loader = EbpfLoader::new();
+    loader.override_global("OFFSETS", &constants.0, true).override_global(
+        "READ_OFFSETS",
+        &constants.1,
+        true,
+    );
+    let mut ebpf = loader.load(object).context("the kernel refused the eBPF maps")?;
+    let mut has_offsets = Some(read_offsets.map(drop));
     for (name, program) in ebpf.programs_mut() {
-        let Program::RawTracePoint(program) = program else {
-            program.pin(folder.join(name))?;
-            continue;
+        let pin = folder.join(name);
+        let installed = match program {
+            Program::Lsm(program) => {
+                let attached =
+                    has_offsets.take().unwrap_or(Ok(())).and_then(|()| attach_open(program, &pin));
+                attached.or_else(|error| Ok(symlink(last_words(&error), &pin)?))
+            }
+            program => pin_required(program, &pin),
         };
-        let link = program.attach("sched_process_exec").and_then(|id| program.take_link(id));
-        FdLink::from(link.context("cannot attach the exec check")?).pin(folder.join(name))?;
+        installed.with_context(|| format!("the kernel refused the eBPF program {name}"))?;
     }
-    for name in [TABLES, RINGS] {
+    for name in MAPS {
         ebpf.map(name).context("the eBPF object lacks a map")?.pin(folder.join(name))?;
     }
     Ok(())
+}
+
+fn pin_required(program: &mut Program, pin: &Path) -> Result<()> {
+    match program {
+        Program::RawTracePoint(program) => {
+            program.load()?;
+            let link = program.attach("sched_process_exec").and_then(|id| program.take_link(id))?;
+            FdLink::from(link).pin(pin)?;
+            return Ok(());
+        }
+        Program::CgroupSock(program) => program.load()?,
+        Program::CgroupSockAddr(program) => program.load()?,
+        _ => bail!("it is of an unknown kind"),
+    }
+    Ok(program.pin(pin)?)
+}
+
+fn attach_open(program: &mut Lsm, pin: &Path) -> Result<()> {
+    match program.load("file_open", &Btf::from_sys_fs()?) {
+        Err(ProgramError::LoadError { io_error, verifier_log })
+            if verifier_log.to_string().is_empty() =>
+        {
+            bail!("the kernel refuses BPF LSM programs: {io_error}")
+        }
+        loaded => loaded?,
+    }
+    FdLink::from(program.attach().and_then(|id| program.take_link(id))?).pin(pin)?;
+    Ok(())
+}
+
+/// The end of an error, which for the verifier's is where the cause stands.
+fn last_words(error: &anyhow::Error) -> String {
+    let text = format!("{error:#}");
+    text[text.ceil_char_boundary(text.len().saturating_sub(1500))..].to_owned()
+}
+
+/// Whether the program for reads is attached, or else why not. That does not prove it is in force.
+pub fn has_lsm(folder: &Path) -> Result<(), String> {
+    std::fs::read_link(folder.join(OPEN)).map_or(Ok(()), |why| Err(why.display().to_string()))
 }
 
 /// Attaches the socket programs that are pinned in `folder` to a cgroup, and pins that in `links`.

@@ -9,27 +9,38 @@ use tokio::task::spawn_blocking;
 
 use super::run_file::RunFile;
 use super::server::{Peer, Reply};
-use super::{Daemon, spool, start, watch};
-use crate::control::{BUILD, LiveRun, Request, Started};
+use super::{Daemon, programs, proof, spool, start, watch};
+use crate::control::{About, BUILD, LiveRun, Request, Started};
 
 const MAX_TAIL: usize = 10_000;
 
 pub async fn answer(daemon: &Arc<Daemon>, peer: Peer, request: Request) -> Result<Reply> {
     let shared = daemon.clone();
     match request {
-        Request::Start { build, name, command } => {
+        Request::Start { build, name, command, lsm } => {
             ensure!(
                 build == BUILD,
                 "the daemon is guard {BUILD} and this is {build}: restart the daemon"
             );
-            let new = spawn_blocking(move || start::start(&shared, peer, &name, command)).await??;
+            let new =
+                spawn_blocking(move || start::start(&shared, peer, &name, command, lsm)).await??;
             let started =
                 Started { id: new.file.run.id.clone(), cgroup: new.file.cgroup.0.clone() };
             watch::begin(daemon, new.file, new.lock);
             Ok((reply(&started)?.0, new.handles))
         }
         Request::Finish { id } => reply(&daemon.watches.finish(peer, &id).await?),
-        Request::Build => reply(&BUILD),
+        Request::About { prove } => {
+            let pins = daemon.generation.pins.clone();
+            let lsm = match prove {
+                true => {
+                    spawn_blocking(move || shared.proof.get_or_init(|| proof::prove(&pins)).clone())
+                        .await?
+                }
+                false => programs::has_lsm(&pins),
+            };
+            reply(&About { build: BUILD.to_owned(), lsm })
+        }
         Request::Runs => {
             spawn_blocking(move || {
                 reply(&live(&shared, peer).map(|file| file.run).collect::<Vec<_>>())

@@ -26,7 +26,13 @@ pub struct NewRun {
     pub handles: Vec<OwnedFd>,
 }
 
-pub fn start(daemon: &Daemon, peer: Peer, name: &str, command: String) -> Result<NewRun> {
+pub fn start(
+    daemon: &Daemon,
+    peer: Peer,
+    name: &str,
+    command: String,
+    lsm: bool,
+) -> Result<NewRun> {
     let client = PidFd::of_process(peer.pid).context("cannot find the client's process")?;
     let supervisor = supervisor_of(peer)?;
     ensure!(
@@ -51,7 +57,7 @@ pub fn start(daemon: &Daemon, peer: Peer, name: &str, command: String) -> Result
     let file = RunFile::new(run, cgroup, daemon.generation.pins.clone())?;
     let made =
         file.create(&daemon.layout).context("cannot keep the run's records").and_then(|lock| {
-            let handles = enrol(daemon, &file, peer.pid, &client)?;
+            let handles = enrol(daemon, &file, peer.pid, &client, lsm)?;
             Ok(NewRun { file: file.clone(), lock, handles })
         });
     if made.is_err() {
@@ -85,25 +91,33 @@ fn supervisor_of(peer: Peer) -> Result<i32> {
     Ok(parent)
 }
 
-fn enrol(daemon: &Daemon, file: &RunFile, pid: i32, client: &PidFd) -> Result<Vec<OwnedFd>> {
+fn enrol(
+    daemon: &Daemon,
+    file: &RunFile,
+    pid: i32,
+    client: &PidFd,
+    lsm: bool,
+) -> Result<Vec<OwnedFd>> {
     let id = file.cgroup_id;
     // Moving a process waits for an RCU grace period, in which the maps are made.
     let (maps, attached, moved) = thread::scope(|scope| {
         let moving = scope.spawn(|| file.cgroup.add(pid));
-        let maps = [NewMap::table(&file.pins, id), NewMap::ring(&file.pins, id)];
+        let maps = NewMap::all(&file.pins, id, lsm);
         let attached = programs::attach(&file.pins, &file.cgroup.0, &file.links());
         let moved = moving.join().expect("a write does not panic");
-        (maps.map(|map| map?.in_place()), attached, moved)
+        (maps, attached, moved)
     });
     moved.context("cannot move the run into its cgroup")?;
     // Its pid may have gone to a stranger, whom the caller then lets out again.
     ensure!(!client.has_ended(), "the client ended while its run was being set up");
     attached.context("cannot attach the eBPF programs to the run's cgroup")?;
-    let maps = maps.into_iter().collect::<Result<Vec<_>>>();
-    let mut handles = maps.context("cannot make the run's eBPF maps")?;
+    let maps =
+        maps.and_then(|maps| maps.into_iter().map(NewMap::in_place).collect::<Result<Vec<_>>>());
+    let mut maps = maps.context("cannot make the run's eBPF maps")?;
+    // The scratch is the kernel's alone.
+    maps.truncate(3);
     let spool = File::options().append(true).open(file.spool(&daemon.layout))?;
     // The user can write any amount to it, so it counts against their quota.
     std::os::unix::fs::fchown(&spool, Some(file.run.uid), None)?;
-    handles.extend([spool.into(), file.cgroup.kill_switch()?.into()]);
-    Ok(handles)
+    Ok([spool.into(), file.cgroup.kill_switch()?.into()].into_iter().chain(maps).collect())
 }

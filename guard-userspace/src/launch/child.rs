@@ -15,11 +15,14 @@ use super::FAILED;
 use super::job::Signals;
 use crate::control::client::Client;
 use crate::control::{Request, Started};
+use crate::daemon::proof;
 use crate::sandbox::landlock;
 use crate::supervisor::calls;
 use crate::sys::process::{self, PidFd};
 use crate::sys::seccomp;
 
+/// How many descriptors the daemon hands over, besides the read rules.
+const FILES_OF_EVERY_RUN: usize = 4;
 const CANNOT_START: i32 = 126;
 const NOT_FOUND: i32 = 127;
 
@@ -33,6 +36,8 @@ pub struct Child {
     pub started: Started,
     pub table: OwnedFd,
     pub ring: OwnedFd,
+    /// If the kernel has proved that it judges the run's reads.
+    pub reads: Option<OwnedFd>,
     pub spool: OwnedFd,
     pub kill_switch: OwnedFd,
     pub listener: OwnedFd,
@@ -44,11 +49,12 @@ impl Child {
         request: &Request,
         command: Command,
         signals: &Signals,
+        needs_lsm: bool,
     ) -> Result<Self> {
         let (reports, reporter) = io::pipe()?;
         let parent = getpid();
         let pid = process::fork(move || {
-            let entered = enter(parent, socket, request);
+            let entered = enter(parent, socket, request, needs_lsm);
             signals.restore();
             become_command(entered, reporter, command)
         })?;
@@ -57,25 +63,45 @@ impl Child {
         let report: Report = serde_json::from_str(&line).context("the run's first process died")?;
         let (started, numbers) = report.map_err(|error| anyhow!(error))?;
         let handle = PidFd::of_process(pid.as_raw())?;
-        let files: Vec<OwnedFd> =
-            numbers.into_iter().map(|fd| handle.copy_fd(fd)).collect::<nix::Result<_>>()?;
-        let [table, ring, spool, kill_switch, listener] = files
-            .try_into()
-            .map_err(|_| anyhow!("the daemon did not hand over the run's files"))?;
-        Ok(Self { pid, started, table, ring, spool, kill_switch, listener })
+        let mut files = numbers.into_iter().map(|fd| handle.copy_fd(fd));
+        let mut next =
+            || anyhow::Ok(files.next().context("the daemon did not hand over the run's files")??);
+        let (listener, spool, kill_switch, table, ring) =
+            (next()?, next()?, next()?, next()?, next()?);
+        Ok(Self {
+            pid,
+            started,
+            table,
+            ring,
+            reads: files.next().transpose()?,
+            spool,
+            kill_switch,
+            listener,
+        })
     }
 }
 
-fn enter(parent: Pid, socket: &Path, request: &Request) -> Result<(Started, Vec<OwnedFd>)> {
+fn enter(
+    parent: Pid,
+    socket: &Path,
+    request: &Request,
+    needs_lsm: bool,
+) -> Result<(Started, Vec<OwnedFd>)> {
     prctl::set_pdeathsig(Signal::SIGKILL)?;
     ensure!(getppid() == parent, "the supervisor died");
     prctl::set_no_new_privs()?;
     prctl::set_dumpable(true)?;
-    let filter = calls::filter(landlock::scopes_signals());
+    let scopes_signals = landlock::scopes_signals();
     landlock::confine_run()?;
     let (started, mut files) = Client::connect(socket)?.ask_for_files(request)?;
-    let listener = seccomp::install(&filter);
-    files.push(
+    let has_lsm = files.len() > FILES_OF_EVERY_RUN && proof::is_refused();
+    if !has_lsm {
+        ensure!(!needs_lsm, super::engine::unavailable(proof::NOT_IN_FORCE));
+        files.truncate(FILES_OF_EVERY_RUN);
+    }
+    let listener = seccomp::install(&calls::filter(scopes_signals, has_lsm));
+    files.insert(
+        0,
         listener
             .context("cannot trap the run's calls: is another sandbox trapping them already?")?,
     );

@@ -2,6 +2,7 @@
 
 mod child;
 mod embedded;
+mod engine;
 mod identity;
 mod job;
 pub mod witness;
@@ -21,13 +22,14 @@ use nix::sys::stat::stat;
 use self::child::Child;
 use self::embedded::Embedded;
 use self::job::{Ending, Signals};
-use crate::cli::{self, Engine};
+use crate::cli;
 use crate::control::client::Client;
 use crate::control::{BUILD, Request};
 use crate::daemon::cgroup::Cgroup;
 use crate::layout::Layout;
-use crate::record::kernel::KernelEvents;
 use crate::record::{self, Recorder, STARTED_ARGV_BYTES, clip_argv};
+use crate::supervisor::events::KernelEvents;
+use crate::supervisor::lsm::KernelReads;
 use crate::supervisor::{Inherited, Run, Supervisor};
 use crate::sys::seccomp::Listener;
 use crate::{policy, requirements, sandbox, say, sys};
@@ -39,9 +41,6 @@ const SHOWN_COMMAND_BYTES: usize = 1024;
 
 pub fn run(layout: &Layout, options: &cli::Run) -> Result<u8> {
     let inherited = Inherited::list()?;
-    if options.engine == Engine::Lsm {
-        bail!("this version has no BPF LSM engine. Use `--engine supervisor`");
-    }
     if let Some(lack) = requirements::of_the_kernel().into_iter().find(|check| !check.ok) {
         bail!(
             "cannot guard a run here. {}: {}\n{}",
@@ -79,20 +78,34 @@ fn supervise(
     let argv: Vec<&[u8]> = options.command.iter().map(|word| word.as_bytes()).collect();
     let command = clip_argv(&argv, SHOWN_COMMAND_BYTES).join(" ");
     let name = options.name.clone().unwrap_or_else(|| default_name(Path::new(&options.command[0])));
-    let start = Request::Start { build: BUILD.to_owned(), name, command: command.clone() };
+    let plan = engine::plan(options.engine, &socket, policy, &inherited)?;
+    let start = Request::Start {
+        build: BUILD.to_owned(),
+        name,
+        command: command.clone(),
+        lsm: plan.rules.is_some(),
+    };
 
     prctl::set_dumpable(false)?;
     prctl::set_child_subreaper(true)?;
     sandbox::landlock::confine_supervisor()?;
     let signals = Signals::take_over()?;
-    let child = Child::start(&socket, &start, identity.command(&options.command), &signals)?;
+    let child = Child::start(
+        &socket,
+        &start,
+        identity.command(&options.command),
+        &signals,
+        plan.is_required,
+    )?;
     inherited.release()?;
     let witness = witness::Witness::start()?;
     let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
     setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files)?;
 
     let table = fill_table(child.table, policy)?;
-    let events: &KernelEvents = Box::leak(Box::new(KernelEvents::new(child.ring, table)?));
+    let events: &KernelEvents = Box::leak(Box::new(KernelEvents::new(child.ring)?));
+    let reads =
+        child.reads.zip(plan.rules).map(|(map, rules)| KernelReads::new(map, rules)).transpose()?;
     let recorder = Recorder::new(child.spool.into());
     let this = Process {
         pid: std::process::id(),
@@ -104,9 +117,10 @@ fn supervise(
         reason,
         ..record::event(Kind::Run, Decision::Allow, BUILTIN_RULE, command.clone())
     };
+    let engine = if reads.is_some() { "lsm" } else { "supervisor" };
     let chosen = policy::choose(options.rules.policy.as_deref(), &identity.home);
     let setting = format!(
-        "policy {}, workspace {}",
+        "policy {}, workspace {}, engine {engine}",
         chosen.display(),
         policy::workspace(&options.rules)?.display()
     );
@@ -116,7 +130,9 @@ fn supervise(
         policy,
         listener: Listener::new(child.listener),
         table,
+        reads,
         recorder,
+        commands: Default::default(),
         cgroup: Cgroup(child.started.cgroup),
         kill_switch: child.kill_switch.into(),
         inherited,
@@ -125,10 +141,10 @@ fn supervise(
     thread::Builder::new().name("recorder".into()).spawn(|| recorder.keep_writing())?;
     thread::Builder::new()
         .name("kernel events".into())
-        .spawn(|| events.keep_recording(recorder))?;
+        .spawn(|| events.keep_recording(&supervisor.run))?;
 
     let ending = signals.attend(child.pid, supervisor, &witness)?;
-    supervisor.between_answers(|| events.record(recorder));
+    supervisor.between_answers(|| events.record(&supervisor.run));
     let lost = recorder.write_run(&this, milestone("end", Some(ending.to_string())));
     crate::tell(&recorder.summary(&child.started.id));
     if lost > 0 {
@@ -151,7 +167,7 @@ fn default_name(program: &Path) -> String {
 fn fill_table(table: std::os::fd::OwnedFd, policy: &Policy) -> Result<&'static Table> {
     let (key, namespace) = ([getrandom::u64()?, getrandom::u64()?], stat("/proc/self/ns/pid")?);
     let entries = policy.address_entries();
-    Ok(sys::table::map(table, |table| {
+    Ok(sys::table::map(table, |table: &mut Table| {
         (table.key, table.pid_namespace) = (key, [namespace.st_dev, namespace.st_ino]);
         table.addresses[..entries.len()].copy_from_slice(&entries);
     })?)

@@ -1,12 +1,14 @@
 //! A run's records, on their way from the supervisor to the spool.
 
-pub mod kernel;
+mod commands;
 mod recorder;
 mod summary;
 
 use guard_audit::{Decision, Event, Kind, text};
 use guard_policy::{Action, BUILTIN_RULE, Verdict};
-pub use recorder::Recorder;
+
+pub use self::commands::{Commands, look_up};
+pub use self::recorder::Recorder;
 
 /// The longest line of a spool. The limits below keep a supervisor's lines under it.
 pub const MAX_LINE_BYTES: usize = 1 << 20;

@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use guard_audit::{Batch, Decision, Event, Kind, Process};
 use guard_policy::{Action, BUILTIN_RULE};
+use jiff::Timestamp;
 
 use super::summary::Summary;
 use super::{Note, TEXT_BYTES, clip, event};
@@ -34,7 +35,7 @@ pub struct Recorder {
 struct Item {
     process: Arc<Process>,
     note: Note,
-    time: i64,
+    time: Timestamp,
     count: u64,
 }
 
@@ -66,6 +67,10 @@ impl Recorder {
     }
 
     pub fn add(&self, process: &Arc<Process>, note: Note) {
+        self.add_many(process, note, 1, Timestamp::now());
+    }
+
+    pub fn add_many(&self, process: &Arc<Process>, note: Note, count: u64, time: Timestamp) {
         let key = |process: &Process, note: &Note| {
             (process.pid, note.kind, note.verdict.action, note.verdict.rule, note.operation)
         };
@@ -77,13 +82,13 @@ impl Recorder {
         ));
         let waiting = &mut *self.waiting.lock().unwrap();
         if !note.verdict.action.permits() {
-            waiting.summary.add(process, &note);
+            waiting.summary.add(process, &note, count);
         }
         if let Some(item) = waiting.by_hash.get(&hash).map(|index| &mut waiting.items[*index])
             && key(&item.process, &item.note) == key(process, &note)
             && (&item.note.target, &item.process) == (&note.target, process)
         {
-            item.count += 1;
+            item.count += count;
             return;
         }
         let is_new_process =
@@ -92,7 +97,7 @@ impl Recorder {
         let bytes =
             2 * size_of::<Item>() + note.target.len() + if is_new_process { argv() } else { 0 };
         if waiting.bytes[lane(&note)] + bytes > ROOM_BYTES {
-            waiting.lost[lane(&note)] += 1;
+            waiting.lost[lane(&note)] += count;
             return;
         }
         if waiting.items.is_empty() {
@@ -100,13 +105,13 @@ impl Recorder {
         }
         waiting.bytes[lane(&note)] += bytes;
         waiting.by_hash.insert(hash, waiting.items.len());
-        let time = jiff::Timestamp::now().as_millisecond();
-        waiting.items.push(Item { process: process.clone(), note, time, count: 1 });
+        waiting.items.push(Item { process: process.clone(), note, time, count });
     }
 
-    /// Counts refusals of which only the number is known.
-    pub fn lose(&self, refusals: u64) {
-        self.waiting.lock().unwrap().lost[1] += refusals;
+    /// Counts allowed operations and others, of which only the numbers are known.
+    pub fn lose(&self, counts: [u64; 2]) {
+        let lost = &mut self.waiting.lock().unwrap().lost;
+        *lost = [lost[0] + counts[0], lost[1] + counts[1]];
     }
 
     /// Writes records as they come, for ever.
@@ -149,6 +154,8 @@ impl Recorder {
             for item in items.extract_if(.., |item| held > SPOOL_BYTES[lane(&item.note)]) {
                 waiting.lost[lane(&item.note)] += item.count;
             }
+            // The kernel's own verdicts come a little late.
+            items.sort_by_key(|item| item.time);
             waiting.by_hash.clear();
             waiting.bytes = [0; 2];
             (items.into_iter().peekable(), std::mem::take(&mut waiting.lost))
@@ -182,7 +189,7 @@ impl Item {
         let Note { kind, verdict, ref target, operation } = self.note;
         let reason = verdict.reason.filter(|_| verdict.action != Action::Allow);
         Event {
-            time: self.time,
+            time: self.time.as_millisecond(),
             kind,
             decision: self.note.decision(),
             rule: verdict.rule.to_owned(),

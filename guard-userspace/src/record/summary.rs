@@ -27,7 +27,7 @@ struct Line {
 }
 
 impl Summary {
-    pub fn add(&mut self, process: &Process, note: &Note) {
+    pub fn add(&mut self, process: &Process, note: &Note, count: u64) {
         let target = match note.kind {
             Kind::Exec if !process.argv.is_empty() => {
                 clip_argv(&process.argv, TARGET_BYTES).join(" ")
@@ -43,7 +43,7 @@ impl Summary {
         // The refusal that ends a run is shown however many came before it.
         let limit = MAX_LINES + usize::from(note.verdict.action == Action::Kill);
         if let Some(line) = self.lines.iter_mut().find(is_same) {
-            line.count += 1;
+            line.count += count;
             line.has_others |= line.target != target;
         } else if self.lines.len() < limit {
             self.lines.push(Line {
@@ -51,10 +51,10 @@ impl Summary {
                 target,
                 has_others: false,
                 verdict: note.verdict,
-                count: 1,
+                count,
             });
         } else {
-            self.others += 1;
+            self.others += count;
         }
     }
 

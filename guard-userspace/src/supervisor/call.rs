@@ -42,7 +42,10 @@ impl<'a> Call<'a> {
     /// Returns the command that the call was allowed to start, if any.
     pub fn answer(self) -> Option<Starting> {
         let run = &self.supervisor.run;
-        let outcome = if self.trap.architecture == X86_64 {
+        let outcome = if run.reads.as_ref().is_some_and(|reads| reads.has_killed()) {
+            run.kill();
+            Err(Errno::EACCES)
+        } else if self.trap.architecture == X86_64 {
             calls::handler(self.trap.number).map_or(Err(Errno::ENOSYS), |handle| handle(&self))
         } else {
             self.forbid(Kind::Exec, "32-bit system call", "Only 64-bit programs can be judged.");

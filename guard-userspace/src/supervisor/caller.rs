@@ -3,21 +3,20 @@
 use std::cell::{Cell, OnceCell};
 use std::collections::HashMap;
 use std::os::fd::OwnedFd;
-use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::{Duration, Instant};
 
-use guard_audit::{Process, text};
+use guard_audit::Process;
 use guard_common::table::Table;
 use nix::errno::Errno;
 use nix::sys::resource::Resource;
 use nix::sys::stat::{Mode, stat, umask};
 
 use super::Supervisor;
-use crate::procfs::{self, Fields};
-use crate::record::{WORKING_ARGV_BYTES, clip_argv};
+use crate::procfs::Fields;
+use crate::record;
 use crate::sys::process::{self, PidFd};
 use crate::sys::signal;
 
@@ -85,21 +84,7 @@ impl Caller {
 
     /// The process, as records show it.
     pub fn process(&self) -> &Arc<Process> {
-        self.process.get_or_init(|| {
-            let program =
-                std::fs::read_link(format!("/proc/{}/exe", self.thread)).unwrap_or_default();
-            let line = procfs::read(
-                &format!("/proc/{}/cmdline", self.thread),
-                16 * WORKING_ARGV_BYTES as u64,
-            );
-            let argv: Vec<&[u8]> =
-                line.strip_suffix(&[0]).unwrap_or(&line).split(|byte| *byte == 0).collect();
-            Arc::new(Process {
-                pid: self.pid() as u32,
-                program: text(program.as_os_str().as_bytes()),
-                argv: clip_argv(&argv, WORKING_ARGV_BYTES),
-            })
-        })
+        self.process.get_or_init(|| Arc::new(record::look_up(self.pid(), self.thread)))
     }
 
     /// A copy of one of its descriptors.

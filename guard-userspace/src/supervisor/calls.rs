@@ -20,13 +20,15 @@ type Handler = fn(&Call) -> Outcome;
 #[derive(Clone, Copy)]
 enum Treatment {
     Judge(Handler),
+    /// With the narrower test for a run whose reads the kernel judges.
+    JudgeOpen(Handler, When),
     /// Judged only where Landlock does not keep signals inside the run.
     JudgeSignal(Handler),
     /// Answers as a kernel without the call would, so that libraries fall back on one that is judged.
     Absent,
     Pretend,
 }
-use Treatment::{Absent, Judge, JudgeSignal, Pretend};
+use Treatment::{Absent, Judge, JudgeOpen, JudgeSignal, Pretend};
 
 struct Entry {
     number: libc::c_long,
@@ -47,13 +49,23 @@ macro_rules! calls {
 
 const CWD: i32 = libc::AT_FDCWD;
 const NOFOLLOW: i32 = libc::AT_SYMLINK_NOFOLLOW;
+const O_PATH: u32 = libc::O_PATH as u32;
+/// The flags with which an open does more than read.
+const CHANGES: u32 =
+    (libc::O_ACCMODE | libc::O_CREAT | libc::O_TRUNC | libc::O_TMPFILE & !libc::O_DIRECTORY) as u32;
 const ANY: u32 = u32::MAX;
 const FORBIDDEN: Treatment = Judge(procs::forbidden);
 
 const CALLS: &[&[Entry]] = calls! {
     // An `O_PATH` descriptor grants nothing: whatever is done through it is judged then.
-    SYS_openat if Not(&Has(2, libc::O_PATH as u32)) => Judge(|c| open::open(c, c.int(0), 1, c.int(2), c.word(3))),
-    SYS_open if Not(&Has(1, libc::O_PATH as u32)) => Judge(|c| open::open(c, CWD, 0, c.int(1), c.word(2))),
+    SYS_openat if Not(&Has(2, O_PATH)) => JudgeOpen(
+        |c| open::open(c, c.int(0), 1, c.int(2), c.word(3)),
+        Both(&Has(2, CHANGES), &Not(&Has(2, O_PATH))),
+    ),
+    SYS_open if Not(&Has(1, O_PATH)) => JudgeOpen(
+        |c| open::open(c, CWD, 0, c.int(1), c.word(2)),
+        Both(&Has(1, CHANGES), &Not(&Has(1, O_PATH))),
+    ),
     SYS_creat => Judge(|c| open::open(c, CWD, 0, libc::O_CREAT | libc::O_WRONLY | libc::O_TRUNC, c.word(1))),
     SYS_openat2 => Judge(open::openat2),
     SYS_inotify_add_watch => Judge(watch::inotify_add_watch),
@@ -168,7 +180,7 @@ fn find(number: libc::c_long) -> Option<&'static Entry> {
 
 pub(super) fn handler(number: libc::c_long) -> Option<Handler> {
     match find(number)?.treatment {
-        Judge(handler) | JudgeSignal(handler) => Some(handler),
+        Judge(handler) | JudgeOpen(handler, _) | JudgeSignal(handler) => Some(handler),
         Absent | Pretend => None,
     }
 }
@@ -178,11 +190,14 @@ pub(super) fn name(number: libc::c_long) -> &'static str {
 }
 
 /// The run's seccomp filter.
-pub fn filter(scopes_signals: bool) -> Vec<sock_filter> {
+pub fn filter(scopes_signals: bool, kernel_judges_reads: bool) -> Vec<sock_filter> {
     filter::compile(entries().filter_map(|entry| {
         let then = match entry.treatment {
             JudgeSignal(_) if scopes_signals => return None,
-            Judge(_) | JudgeSignal(_) => Then::Trap,
+            JudgeOpen(_, when) if kernel_judges_reads => {
+                return Some((entry.number, when, Then::Trap));
+            }
+            Judge(_) | JudgeOpen(..) | JudgeSignal(_) => Then::Trap,
             Absent => Then::Fail(ENOSYS),
             Pretend => Then::Pretend,
         };

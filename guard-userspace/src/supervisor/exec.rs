@@ -38,22 +38,23 @@ pub fn exec(call: &Call, folder: i32, path_index: usize, flags: i32) -> Outcome 
     let locate = |word: &[u8]| Some(find(libc::AT_FDCWD, word, 0).ok()?.path);
     let verdict = chain.decide(supervisor.run.policy, &locate);
 
-    let (path, argv) = chain.first();
-    let argv = clip_argv(argv, STARTED_ARGV_BYTES);
-    let process =
-        Arc::new(Process { pid: call.caller.pid() as u32, program: clip(path, TEXT_BYTES), argv });
+    let describe = |(path, argv): (&[u8], &[Vec<u8>]), limit| {
+        let (pid, argv) = (call.caller.pid() as u32, clip_argv(argv, limit));
+        Arc::new(Process { pid, program: clip(path, TEXT_BYTES), argv })
+    };
+    let (path, process) = (chain.first().0, describe(chain.first(), STARTED_ARGV_BYTES));
     let note = Note { kind: Kind::Exec, verdict, target: path.to_vec(), operation: None };
     // After `EACCES`, `execvp` would try the next folder on the PATH.
     call.obey_as(&process, note).map_err(|_| Errno::EPERM)?;
 
     let table = supervisor.run.table;
-    let place = table.approved.fetch_add(1, SeqCst) as usize % APPROVALS;
-    let (approval, started) = (&table.approvals[place], table.started.load(SeqCst) + 1);
+    let number = table.approved.fetch_add(1, SeqCst) + 1;
+    let (approval, started) =
+        (&table.approvals[number as usize % APPROVALS], table.started.load(SeqCst) + 1);
     approval.store(chain.digest(table.key), SeqCst);
-    // A script's process shows its interpreter, and a long command is kept in short.
-    let is_as_shown = !chain.has_interpreter()
-        && process.argv.iter().map(String::len).sum::<usize>() < WORKING_ARGV_BYTES / 4;
-    call.starting.set(is_as_shown.then_some(Starting { process, approval, started }));
+    let process = describe(chain.last(), WORKING_ARGV_BYTES);
+    supervisor.run.commands.remember(number, &process);
+    call.starting.set(Some(Starting { process, approval, started }));
     Ok(supervisor.between_answers(|| Answer::Continue))
 }
 

@@ -7,9 +7,11 @@
 mod call;
 mod caller;
 pub mod calls;
+pub mod events;
 mod exec;
 mod files;
 mod ipc;
+pub mod lsm;
 mod memory;
 mod net;
 mod pool;
@@ -29,7 +31,7 @@ pub use self::files::inherited::Inherited;
 use crate::command::Formats;
 use crate::daemon::cgroup::Cgroup;
 use crate::procfs;
-use crate::record::Recorder;
+use crate::record::{Commands, Recorder};
 use crate::sys::seccomp::{Answer, Listener};
 
 /// How a trapped call ends.
@@ -40,7 +42,10 @@ pub struct Run {
     pub policy: &'static Policy,
     pub listener: Listener,
     pub table: &'static Table,
+    /// With the `lsm` engine.
+    pub reads: Option<lsm::KernelReads>,
     pub recorder: Recorder,
+    pub commands: Commands,
     pub cgroup: Cgroup,
     pub kill_switch: File,
     pub inherited: Inherited,

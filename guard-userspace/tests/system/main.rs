@@ -5,6 +5,7 @@
 //! `GUARD_TEST_PATIENCE` is how many seconds any one wait may take.
 
 mod bad_input;
+mod engines;
 mod harness;
 mod lifecycle;
 mod refusals;
@@ -27,6 +28,7 @@ const AREAS: &[Area] = &[
     ("same_files", sameness::files::cases),
     ("same_processes", sameness::processes::cases),
     ("same_sockets", sameness::sockets::cases),
+    ("engines", engines::cases),
     ("endings", lifecycle::endings::cases),
     ("daemons", lifecycle::daemons::cases),
     ("policies", bad_input::policies::cases),
@@ -34,11 +36,26 @@ const AREAS: &[Area] = &[
     ("audit", bad_input::audit::cases),
 ];
 
+/// The cases that depend most on the kernel, by how their names start. `GUARD_TEST_SHORT` picks them.
+const SHORT: &[&str] = &[
+    "engines::",
+    "outsiders::",
+    "reads::open",
+    "commands::",
+    "connections::",
+    "same_processes::",
+    "daemons::",
+];
+
 fn main() -> ExitCode {
     let arguments = Arguments::from_args();
     let trials = AREAS
         .iter()
         .flat_map(|(area, cases)| cases().into_iter().map(|case| case.into_trial(area)))
+        .filter(|trial| {
+            std::env::var_os("GUARD_TEST_SHORT").is_none()
+                || SHORT.iter().any(|start| trial.name().starts_with(start))
+        })
         .collect();
     if arguments.list {
         return libtest_mimic::run(&arguments, trials).exit_code();

@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: the same work unguarded, under bubblewrap and under guard, side by side.
 
+mod counted;
 mod scene;
 
 use std::fs;
@@ -19,7 +20,14 @@ pub struct Options {
     /// How often each command is timed
     #[arg(long, default_value_t = 15)]
     rounds: usize,
+    #[command(flatten)]
+    guest: crate::guest::Choice,
+    /// What the guest is told: to count the instructions of this binary
+    #[arg(long, hide = true)]
+    counted: Option<std::path::PathBuf>,
 }
+
+const GREP: &str = "grep -rc zzzz /usr/include; [ $? -lt 2 ]";
 
 /// Each piece of work is a shell script that prints its result.
 const WORK: [(&str, &str); 5] = [
@@ -29,7 +37,7 @@ const WORK: [(&str, &str); 5] = [
         "for f in src/*.c; do cc -O2 -c $f -o $f.o; done; cat src/*.o | cksum; rm src/*.o",
     ),
     ("1,000 fork+exec", "i=0; while [ $i -lt 1000 ] && /bin/true; do i=$((i + 1)); done; echo $i"),
-    ("grep -rc zzzz /usr/include", "grep -rc zzzz /usr/include; [ $? -lt 2 ]"),
+    ("grep -rc zzzz /usr/include", GREP),
     (
         "create and delete 5,000 files",
         "mkdir d; for i in $(seq 5000); do echo $i > d/$i; done; ls d | wc -l; rm -r d",
@@ -38,6 +46,11 @@ const WORK: [(&str, &str); 5] = [
 const OPENS: &str = "for i in $(seq 20000); do read line < a/b/c/file; done; echo $line";
 
 pub fn run(options: &Options) -> Result<()> {
+    if let Some(guard) = &options.counted {
+        return counted::measure(guard.clone());
+    } else if let Some(kernel) = &options.guest.kernel {
+        return counted::in_guest(kernel, &options.guest.boot);
+    }
     shell::need(&[("bwrap", "bubblewrap")])?;
     let scene = Scene::new(shell::guard()?)?;
     let is_wanted = |name: &str| options.filter.as_ref().is_none_or(|part| name.contains(part));

@@ -15,6 +15,9 @@ use crate::shell::{self, as_root};
 /// A policy of the default rules and a thousand more, in the workspace.
 pub const MANY_RULES: &str = "./many.yaml";
 
+/// One of ten rules: two that allow, and eight like those thousand.
+pub const TEN_RULES: &str = "./ten.yaml";
+
 pub struct Scene {
     guard: PathBuf,
     workspace: TempDir,
@@ -118,8 +121,14 @@ fn furnish(workspace: &TempDir) -> Result<()> {
         );
         write(&format!("src/{n}.c"), &source)?;
     }
-    let mut policy = "version: 1\nextends: default\nrules:\n".to_owned();
-    for n in 0..1000 {
+    let own = "rules:\n  - { id: all, action: allow, read: / }\n  - { id: any, action: allow, exec: '*' }\n";
+    write(TEN_RULES, &policy(own, 8)?)?;
+    Ok(write(MANY_RULES, &policy("extends: default\nrules:\n", 1000)?)?)
+}
+
+fn policy(start: &str, refusals: usize) -> Result<String> {
+    let mut policy = format!("version: 1\n{start}");
+    for n in 0..refusals {
         let rule = match n % 5 {
             0 => format!("files: '**/*.secret{n}'"),
             1 => format!("files: '${{workspace}}/part{n}/**/key*'"),
@@ -129,5 +138,5 @@ fn furnish(workspace: &TempDir) -> Result<()> {
         };
         writeln!(policy, "  - {{ id: rule-{n}, action: deny, {rule} }}")?;
     }
-    Ok(write(MANY_RULES, &policy)?)
+    Ok(policy)
 }

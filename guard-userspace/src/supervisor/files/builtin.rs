@@ -2,6 +2,7 @@
 //!
 //! Those known by their paths, such as the guard's own, are rules: see [`crate::policy`].
 
+use guard_common::device::{Danger, danger};
 use guard_policy::Access;
 use nix::sys::statfs::{self as fs, FsType};
 
@@ -11,26 +12,28 @@ use crate::supervisor::call::Call;
 
 pub const OTHER_PROCESS: &str = "A run may not look into processes outside it.";
 const KERNEL_SETTINGS: &str = "A run may not change the kernel's settings.";
+pub const RAW_DEVICE: &str =
+    "A raw disk or memory device holds files that the policy could not judge.";
+pub const OTHER_TERMINAL: &str =
+    "A run may not use a terminal, screen or keyboard other than its own.";
 
 /// What `ps` and `top` read, which any user may know of any process.
-const PUBLIC: [&[u8]; 17] = [
-    b"",
-    b"task",
-    b"stat",
-    b"statm",
-    b"status",
-    b"cmdline",
-    b"comm",
-    b"cgroup",
-    b"wchan",
-    b"limits",
-    b"loginuid",
-    b"sessionid",
-    b"oom_score",
-    b"oom_score_adj",
-    b"oom_adj",
-    b"children",
-    b"attr/current",
+pub const PUBLIC_FILES: [&str; 15] = [
+    "stat",
+    "statm",
+    "status",
+    "cmdline",
+    "comm",
+    "cgroup",
+    "wchan",
+    "limits",
+    "loginuid",
+    "sessionid",
+    "oom_score",
+    "oom_score_adj",
+    "oom_adj",
+    "children",
+    "current",
 ];
 
 /// The file systems through which the kernel is configured.
@@ -94,7 +97,7 @@ pub fn refusal(call: &Call, access: Access, object: &Object) -> Option<&'static 
         Some(fs::PROC_SUPER_MAGIC) => match proc_place(call, &object.path) {
             ProcPlace::Shared => is_write.then_some(KERNEL_SETTINGS),
             ProcPlace::Inside => None,
-            ProcPlace::Outside(name) if !is_write && PUBLIC.contains(&name) => None,
+            ProcPlace::Outside(name) if !is_write && is_public(name) => None,
             ProcPlace::Outside(_) | ProcPlace::Elsewhere => Some(OTHER_PROCESS),
         },
         Some(system) if is_write && CONTROLS.contains(&system) => Some(KERNEL_SETTINGS),
@@ -102,17 +105,19 @@ pub fn refusal(call: &Call, access: Access, object: &Object) -> Option<&'static 
     }
 }
 
-/// The numbers are in the kernel's `Documentation/admin-guide/devices.txt`.
+/// What is under `net` is about the network, and not about the process.
+fn is_public(path: &[u8]) -> bool {
+    let name = path.strip_prefix(b"attr/").unwrap_or(path);
+    matches!(path, b"" | b"task")
+        || path.starts_with(b"net/")
+        || PUBLIC_FILES.iter().any(|it| it.as_bytes() == name)
+}
+
 fn device(call: &Call, object: &Object) -> Option<&'static str> {
-    const RAW: &str = "A raw disk or memory device holds files that the policy could not judge.";
-    const TERMINAL: &str = "A run may not use a terminal, screen or keyboard other than its own.";
     let device = object.stat.st_rdev;
-    match (object.kind(), libc::major(device), libc::minor(device)) {
-        (libc::S_IFBLK, ..) | (libc::S_IFCHR, 1, 1 | 2 | 4) | (libc::S_IFCHR, 21, _) => Some(RAW),
-        (libc::S_IFCHR, 4, 0..64) | (libc::S_IFCHR, 5, 1) | (libc::S_IFCHR, 136..=143, _) => {
-            (!call.supervisor.owns_terminal(&object.stat)).then_some(TERMINAL)
-        }
-        (libc::S_IFCHR, 7 | 13, _) | (libc::S_IFCHR, 10, 223 | 239) => Some(TERMINAL),
-        _ => None,
+    match danger(object.kind(), libc::major(device), libc::minor(device))? {
+        Danger::Raw => Some(RAW_DEVICE),
+        Danger::Terminal if call.supervisor.owns_terminal(&object.stat) => None,
+        Danger::Terminal | Danger::Console => Some(OTHER_TERMINAL),
     }
 }

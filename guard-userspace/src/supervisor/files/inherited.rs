@@ -4,6 +4,7 @@
 
 use std::fs;
 use std::os::fd::RawFd;
+use std::os::unix::ffi::OsStringExt;
 
 use guard_policy::Access;
 use nix::sys::stat::{FileStat, stat};
@@ -17,6 +18,8 @@ struct Handed {
     fd: RawFd,
     stat: FileStat,
     flags: i32,
+    /// Where the kernel says that it is.
+    path: Vec<u8>,
 }
 
 impl Inherited {
@@ -25,10 +28,13 @@ impl Inherited {
         let describe = |name: &str| {
             let flags =
                 Fields::read(&format!("/proc/self/fdinfo/{name}")).number("flags", 8)? as i32;
+            let path =
+                fs::read_link(format!("/proc/self/fd/{name}")).ok()?.into_os_string().into_vec();
             let handed = Handed {
                 fd: name.parse().ok()?,
                 stat: stat(&*format!("/proc/self/fd/{name}")).ok()?,
                 flags,
+                path,
             };
             (flags & libc::O_CLOEXEC == 0).then_some(handed)
         };
@@ -59,6 +65,23 @@ impl Inherited {
             flags & libc::O_PATH == 0 && [wanted, libc::O_RDWR].contains(&(flags & libc::O_ACCMODE))
         };
         self.0.iter().any(|handed| is_same(&handed.stat, file) && allows(handed.flags))
+    }
+
+    /// The inode numbers and paths of those that can be read, and are or were in a folder.
+    pub fn readable(&self) -> impl Iterator<Item = (u64, &[u8])> {
+        let readable = self
+            .0
+            .iter()
+            .filter(|it| it.path.starts_with(b"/") && self.covers(&it.stat, Access::Read));
+        readable.map(|it| {
+            (
+                it.stat.st_ino,
+                it.path
+                    .strip_suffix(b" (deleted)")
+                    .filter(|_| it.stat.st_nlink == 0)
+                    .unwrap_or(&it.path),
+            )
+        })
     }
 
     pub fn includes(&self, file: &FileStat) -> bool {

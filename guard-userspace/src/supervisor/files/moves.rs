@@ -45,8 +45,9 @@ pub fn rename(call: &Call, from: Name, to: Name, flags: i32) -> Outcome {
     } else if replaced == Ok(libc::S_IFLNK) && moved != libc::S_IFLNK {
         call.obey(call.judge_entry(Access::Write, &to, libc::S_IFLNK, Some("delete")))?;
     }
-    renameat2(&from.folder.file, &*from.given, &to.folder.file, &*to.given, flags)
-        .map(|()| Answer::Value(0))
+    let rename = || renameat2(&from.folder.file, &*from.given, &to.folder.file, &*to.given, flags);
+    call.supervisor.run.reads.as_ref().map_or_else(rename, |reads| reads.while_renaming(rename))?;
+    Ok(Answer::Value(0))
 }
 
 pub fn link(call: &Call, from: Name, to: Name, flags: i32) -> Outcome {

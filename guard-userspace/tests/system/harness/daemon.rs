@@ -29,6 +29,10 @@ impl Daemon {
         daemon
     }
 
+    pub fn signal(&self, signal: Signal) {
+        self.process.as_ref().unwrap().signal(signal);
+    }
+
     pub fn socket(&self) -> PathBuf {
         self.dir.join("guard-control.sock")
     }

@@ -22,6 +22,7 @@ const PROBES: &[(&str, &str)] = probes![
     "loopback.py",
     "native.c",
     "outsider.py",
+    "reading.py",
     "sockets.py",
     "tasks.py",
     "ttys.py"

@@ -33,3 +33,11 @@ pub static NAMESPACES: Need = need("no unprivileged namespaces", "call('unshare'
 pub static SYSTEM_V: Need = need("no System V memory", "call('shmget', 0, 4096, 0o600)");
 pub static TYPING: Need = need("TIOCSTI is turned off", "import ttys; ttys.type_into_own()");
 pub static TRACING: Need = need("ptrace is turned off", "import tasks; tasks.trace_own_child()");
+pub static LSM: Need = need(
+    "this kernel runs no BPF LSM programs",
+    "sys.exit(b'\"engine\":\"lsm\"' not in __import__('subprocess').check_output(['guard', 'doctor', '--json']))",
+);
+pub static NO_LSM: Need = need(
+    "this kernel runs BPF LSM programs",
+    "sys.exit(b'\"engine\":\"lsm\"' in __import__('subprocess').check_output(['guard', 'doctor', '--json']))",
+);

@@ -39,6 +39,8 @@ pub struct Record {
     pub argv: Vec<String>,
     pub uid: u32,
     pub count: u64,
+    pub decision: String,
+    pub reason: Option<String>,
 }
 
 impl User {

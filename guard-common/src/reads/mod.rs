@@ -1,0 +1,62 @@
+//! Judging reads in the kernel: the tables, and the matcher that steps through them.
+//!
+//! A path is matched from the file up to the root, as the kernel stores it, so its length has no
+//! limit. Each name is first turned into *symbols*: one if the policy spells it out, and one for
+//! each glob that it fits. The symbols then move a set of active nodes through a trie of all the
+//! patterns, reversed. Both steps are lookups, so their cost does not depend on the number of rules.
+
+pub mod bank;
+mod matcher;
+mod name;
+
+use core::sync::atomic::AtomicU64;
+
+pub use self::bank::Bank;
+pub use self::matcher::{Loops, Matcher, Scratch};
+pub use self::name::{NAME_WORDS, TEXT_WORDS};
+
+/// The size of the ring of events of a run whose reads the kernel judges.
+pub const RING_BYTES: usize = 2 << 20;
+/// How many repeated reads can be counted at once. A power of two.
+pub const FOLDS: usize = 4096;
+/// The low bits of a fold, which count. The others tell what is counted.
+pub const FOLD_COUNT: u64 = (1 << 24) - 1;
+/// How many of the files that a run inherits can be reopened.
+pub const HANDED: usize = 8;
+/// The error, `ENOKEY`, for every read of a run that has no rules yet. Nothing else makes an open
+/// fail with it, so it proves that the program is in force.
+pub const UNSET_ERROR: i32 = 126;
+
+/// What can be true of a read besides its path. A rule may depend on any of these bits.
+pub mod fact {
+    /// The file has the inode number of one that the run inherited.
+    pub const HANDED: u64 = 1;
+    /// It is in the folder, in `/proc`, of a process outside the run.
+    pub const OTHER_PROCESS: u64 = 1 << 1;
+    /// It is a [raw device](crate::device::Danger::Raw).
+    pub const RAW_DEVICE: u64 = 1 << 2;
+    /// It is a console, or a terminal other than the process's controlling one.
+    pub const OTHER_TERMINAL: u64 = 1 << 3;
+}
+
+/// The memory that a supervisor shares with the program that judges its run's reads.
+#[repr(C)]
+pub struct Reads {
+    /// How many sets of rules there have been. The latest is in the bank that its last bit picks,
+    /// so a new one is written beside the old and then takes over at once.
+    pub generation: AtomicU64,
+    /// Goes up before each of the run's renames and after it, so it is odd during one.
+    pub renames: AtomicU64,
+    /// Not zero once a `kill` rule has matched, after which nothing more is allowed.
+    pub killed: AtomicU64,
+    /// How many allowed reads found no room in the ring.
+    pub lost: AtomicU64,
+    /// The key of the folds' tags.
+    pub key: u64,
+    /// The inode numbers of inherited files.
+    pub handed: [u64; HANDED],
+    /// Reads that have been reported, and how often each has been repeated since.
+    pub folds: [AtomicU64; FOLDS],
+    /// The rules.
+    pub banks: [Bank; 2],
+}

@@ -1,0 +1,160 @@
+//! Records the verdicts that the kernel programs reach themselves.
+
+use std::collections::HashMap;
+use std::net::SocketAddr;
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use aya::maps::{Map, MapData, RingBuf};
+use guard_audit::{Kind, Process, text};
+use guard_common::event::{Event, Read};
+use guard_common::reads::FOLD_COUNT;
+use jiff::Timestamp;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::time::{ClockId, clock_gettime};
+
+use super::Run;
+use crate::record::{Note, builtin};
+use crate::sys::table::split;
+
+/// The kernel wakes a reader that has caught up. Staying behind for this long spares it that.
+const PAUSE: Duration = Duration::from_millis(5);
+/// How long the kernel counts a read's repeats before they are recorded.
+const FOLDING: Duration = Duration::from_millis(250);
+
+/// A run's ring of events.
+pub struct KernelEvents {
+    readiness: OwnedFd,
+    state: Mutex<State>,
+}
+
+struct State {
+    ring: RingBuf<MapData>,
+    /// By fold, the reads whose repeats the kernel is counting.
+    folded: HashMap<u32, Option<(Arc<Process>, Note)>>,
+    /// By approval and pid.
+    processes: HashMap<(u64, u32), Arc<Process>>,
+}
+
+impl KernelEvents {
+    pub fn new(ring: OwnedFd) -> anyhow::Result<Self> {
+        let readiness = ring.try_clone()?;
+        let ring = Map::RingBuf(MapData::from_fd(ring)?).try_into()?;
+        Ok(Self {
+            readiness,
+            state: Mutex::new(State { ring, folded: HashMap::new(), processes: HashMap::new() }),
+        })
+    }
+
+    /// Records events as they come, for ever.
+    pub fn keep_recording(&self, run: &Run) -> ! {
+        loop {
+            let _ = poll(
+                &mut [PollFd::new(self.readiness.as_fd(), PollFlags::POLLIN)],
+                PollTimeout::NONE,
+            );
+            let began = Instant::now();
+            while began.elapsed() < FOLDING {
+                self.state.lock().unwrap().drain(run);
+                std::thread::sleep(PAUSE);
+                let _ = poll(
+                    &mut [PollFd::new(self.readiness.as_fd(), PollFlags::POLLIN)],
+                    FOLDING.as_millis() as u8,
+                );
+            }
+            self.record(run);
+        }
+    }
+
+    /// Records all that has happened so far.
+    pub fn record(&self, run: &Run) {
+        let state = &mut *self.state.lock().unwrap();
+        state.drain(run);
+        state.processes.clear();
+        let Some(reads) = &run.reads else { return };
+        for (place, folded) in state.folded.drain() {
+            let repeats = reads
+                .shared
+                .folds()
+                .get(place as usize)
+                .map_or(0, |fold| fold.swap(0, SeqCst) & FOLD_COUNT);
+            if let Some((process, note)) = folded.filter(|_| repeats > 0) {
+                run.recorder.add_many(&process, note, repeats, Timestamp::now());
+            }
+        }
+    }
+}
+
+impl State {
+    fn drain(&mut self, run: &Run) {
+        let since_boot =
+            clock_gettime(ClockId::CLOCK_MONOTONIC).map(Duration::from).unwrap_or_default();
+        let boot = Timestamp::now() - since_boot;
+        while let Some(item) = self.ring.next() {
+            let Some((read, names)) = split::<Read>(&item).filter(|it| it.0.kind == Event::READ)
+            else {
+                split(&item).into_iter().for_each(|(event, _)| record_refusal(run, &event));
+                continue;
+            };
+            let verdict =
+                run.reads.as_ref().and_then(|reads| reads.verdict(read.generation, read.verdict));
+            let recorded = verdict.map(|verdict| {
+                let known = self.processes.entry((read.command, read.pid));
+                let process =
+                    known.or_insert_with(|| run.commands.process(read.command, read.pid)).clone();
+                let note = Note {
+                    kind: Kind::Read,
+                    verdict,
+                    target: path(names, read.is_cut != 0),
+                    operation: None,
+                };
+                run.recorder.add_many(
+                    &process,
+                    note.clone(),
+                    1,
+                    boot + Duration::from_nanos(read.time),
+                );
+                (process, note)
+            });
+            if read.fold != Read::NO_FOLD {
+                self.folded.insert(read.fold, recorded);
+            }
+            if run.reads.as_ref().is_some_and(|reads| reads.has_killed()) {
+                run.kill();
+            }
+        }
+        let allowed = run.reads.as_ref().map_or(0, |reads| reads.shared.lost().swap(0, SeqCst));
+        run.recorder.lose([allowed, run.table.lost.swap(0, SeqCst)]);
+    }
+}
+
+/// The path whose names these are, the last first and each ended by zeros.
+fn path(names: &[u8], is_cut: bool) -> Vec<u8> {
+    let mut path =
+        if is_cut { "/…".as_bytes().to_vec() } else { Vec::with_capacity(names.len()) };
+    for name in names.rsplit(|byte| *byte == 0).filter(|name| !name.is_empty()) {
+        path.push(b'/');
+        path.extend(name);
+    }
+    if path.is_empty() { b"/".to_vec() } else { path }
+}
+
+fn record_refusal(run: &Run, event: &Event) {
+    let name = event.name.split(|byte| *byte == 0).next().unwrap_or_default();
+    let process = Arc::new(Process { pid: event.pid, program: text(name), argv: Vec::new() });
+    let (kind, target, reason) = match event.kind {
+        Event::EXEC => (
+            Kind::Exec,
+            name.to_vec(),
+            "The command changed after it was judged, so it was killed before it ran.",
+        ),
+        _ => (
+            Kind::Connect,
+            SocketAddr::new(event.address.into(), event.port).to_string().into_bytes(),
+            "The kernel's own check of the address rules refused it.",
+        ),
+    };
+    run.recorder.add(&process, Note { kind, verdict: builtin(reason), target, operation: None });
+}

@@ -1,0 +1,101 @@
+//! The benchmark for a guest whose clock counts instructions, those of the kernel and of every
+//! other process included.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+
+use super::scene::{MANY_RULES, Scene, TEN_RULES};
+use crate::guest::{self, Clock};
+use crate::shell::{self, output};
+
+/// Paths of six names: on the guest's overlay root, and across two mounts.
+const FILES: [(&str, &str); 2] = [
+    ("overlayfs", "/var/tmp/project/src/parser/lexer.rs"),
+    ("tmpfs", "/dev/shm/project/src/parser/lexer.rs"),
+];
+
+/// Builds what the guest needs, and has it run [`measure`].
+pub fn in_guest(kernel: &str, boot: &str) -> Result<()> {
+    let guard = shell::guard()?;
+    let opens = guard.with_file_name("opens");
+    shell::run(
+        Command::new("cc")
+            .args(["-O2", "-o"])
+            .arg(&opens)
+            .arg(shell::root().join("xtask/src/bench/opens.c")),
+    )?;
+    let words = [std::env::current_exe()?, "bench".into(), "--counted".into(), guard];
+    guest::run(kernel, boot, Clock::Instructions, &words.map(|word| word.display().to_string()))
+}
+
+pub fn measure(guard: PathBuf) -> Result<()> {
+    fs::copy(guard.with_file_name("opens"), "/usr/bin/opens")?;
+    for (_, file) in FILES {
+        fs::create_dir_all(Path::new(file).with_file_name(""))
+            .and_then(|()| fs::write(file, ""))?;
+    }
+    let counts = |way: &dyn Fn(&str) -> Command| -> Result<Vec<f64>> {
+        FILES
+            .iter()
+            .map(|(_, file)| Ok(output(&mut way(&format!("opens {file}")))?.parse()?))
+            .collect()
+    };
+    let unguarded = |script: &str| {
+        let mut command = Command::new("sh");
+        command.args(["-c", script]);
+        command
+    };
+    // Before any daemon has attached a program. The first search fills the caches.
+    let (bare, (found, _), (_, bare_search)) =
+        (counts(&unguarded)?, search(&unguarded)?, search(&unguarded)?);
+    let scene = Scene::new(guard)?;
+    let guarded = |engine: &'static str, policy: &'static str| {
+        let scene = &scene;
+        move |script: &str| {
+            let mut command = scene.guarded(policy, script);
+            command.env("GUARD_ENGINE", engine);
+            command
+        }
+    };
+    println!(
+        "| instructions for one open and close | {} |\n| --- | --- | --- |",
+        FILES.map(|it| it.0).join(" | ")
+    );
+    let row = |name: &str, counts: &[f64]| {
+        let cells: Vec<String> = counts
+            .iter()
+            .zip(&bare)
+            .map(|(it, bare)| format!("{it} ({:.3}×)", it / bare))
+            .collect();
+        println!("| {name} | {} |", cells.join(" | "));
+    };
+    row("unguarded", &bare);
+    row("outside any run", &counts(&unguarded)?);
+    row("`lsm`, 10 rules", &counts(&guarded("lsm", TEN_RULES))?);
+    row("`lsm`, the default policy", &counts(&guarded("lsm", "default"))?);
+    row("`lsm`, 1,000 more rules", &counts(&guarded("lsm", MANY_RULES))?);
+    row("`supervisor`, the default policy", &counts(&guarded("supervisor", "default"))?);
+
+    println!(
+        "\n`grep -rc zzzz /usr/include` takes {:.0} million instructions unguarded.",
+        bare_search / 1e6
+    );
+    for engine in ["lsm", "supervisor"] {
+        let (printed, count) = search(&guarded(engine, "default"))?;
+        ensure!(printed == found, "grep printed something else under {engine}");
+        println!(
+            "Under `{engine}`, start-up and storing its records included: {:.2}×.",
+            count / bare_search
+        );
+    }
+    Ok(())
+}
+
+fn search(way: &dyn Fn(&str) -> Command) -> Result<(String, f64)> {
+    let began = Instant::now();
+    Ok((output(&mut way(super::GREP))?, began.elapsed().as_secs_f64() * 1e9))
+}
