@@ -96,7 +96,7 @@ struct Names {
 impl Loop for Names {
     #[inline(always)]
     fn turn(&mut self, _: u32) -> bool {
-        match self.walk.step() {
+        match self.walk.step(&mut [0; 3]) {
             Some(Step::Name(address, length)) => self.text.feed::<false>(address, length),
             Some(Step::Crossed) => true,
             Some(Step::Done | Step::Adrift) => {

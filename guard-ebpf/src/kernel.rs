@@ -119,6 +119,25 @@ pub fn words<const N: usize>(address: u64) -> Option<[u64; N]> {
     unsafe { helpers::bpf_probe_read_kernel(address as *const [u64; N]) }.ok()
 }
 
+/// The same, into a buffer.
+#[inline(always)]
+pub fn fill<const N: usize>(to: &mut [u64; N], address: u64) -> Option<()> {
+    let (size, from) = (size_of_val(to) as u32, address as *const c_void);
+    // SAFETY: the size is the buffer's, and the helper checks the address.
+    (unsafe { generated::bpf_probe_read_kernel(to.as_mut_ptr().cast(), size, from) } == 0)
+        .then_some(())
+}
+
+/// Turns a [`Typed`] into a plain number, which may be hashed, by passing it through a map's value.
+#[inline(always)]
+pub fn untyped(pointer: Typed, through: &mut u64) -> u64 {
+    // SAFETY: a reference is valid to write and read.
+    unsafe {
+        ptr::write_volatile(through, pointer.address());
+        ptr::read_volatile(through)
+    }
+}
+
 /// The word at an address in the kernel.
 #[inline(always)]
 pub fn word(address: u64) -> Option<u64> {
@@ -226,4 +245,11 @@ pub fn replace(word: &AtomicU64, expected: u64, new: u64) -> bool {
 pub fn peek(word: &AtomicU64) -> u64 {
     // SAFETY: the pointer comes from an atomic, and an aligned load is whole.
     unsafe { ptr::read_volatile(word.as_ptr()) }
+}
+
+/// Writes a word that another CPU may be reading.
+#[inline(always)]
+pub fn poke(word: &AtomicU64, value: u64) {
+    // SAFETY: the pointer comes from an atomic, and an aligned store is whole.
+    unsafe { ptr::write_volatile(word.as_ptr(), value) }
 }

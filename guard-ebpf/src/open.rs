@@ -4,14 +4,16 @@
 
 use aya_ebpf::macros::lsm;
 use aya_ebpf::programs::LsmContext;
+use guard_common::digest::Digest;
 use guard_common::reads::bank::{mix, verdict};
-use guard_common::reads::{Loops, Matcher, Reads, Scratch, UNSET_ERROR};
+use guard_common::reads::{Loops, MEMO, Matcher, Reads, Scratch, TEXT_WORDS, UNSET_ERROR};
 
 use crate::kernel::{self, Loop, Typed, offset, peek, read_offset};
 use crate::path::{Step, Walk};
 use crate::{facts, report, run};
 
 const EACCES: i32 = 13;
+const NO_NEW_PRIVS: u64 = 1;
 const FOR_WRITING: u32 = 2;
 const FOR_EXEC: u32 = 0x20;
 const MOUNT_IS_INTERNAL: u32 = 0x4000;
@@ -20,6 +22,8 @@ const FOLDER: u16 = 0o040_000;
 
 /// How often a read is judged afresh, because it was preempted or its path was moved meanwhile.
 const MAX_ATTEMPTS: u32 = 64;
+/// The first attempt that pays for a trail.
+const FIRST_TRAIL: u32 = 2;
 const MAX_DEPTH: u32 = 1 << 20;
 
 struct Kernel;
@@ -48,9 +52,13 @@ pub struct Open<'a> {
 
 #[lsm(hook = "file_open")]
 fn guard_open(context: LsmContext) -> i32 {
-    let cgroup = kernel::current_cgroup();
+    // Every process of a run has this flag, and most others are let go without a lookup.
+    let task = Typed::current_task();
+    if task.get::<u64>(read_offset(|o| &o.task_flags)) & NO_NEW_PRIVS == 0 {
+        return 0;
+    }
+    let (cgroup, file) = (kernel::current_cgroup(), Typed::first_argument(&context));
     let Some(reads) = run::reads(cgroup) else { return 0 };
-    let (task, file) = (Typed::current_task(), Typed::first_argument(&context));
     if !is_judged(task, file) {
         return 0;
     } else if peek(&reads.generation) == 0 {
@@ -60,7 +68,7 @@ fn guard_open(context: LsmContext) -> i32 {
         return -EACCES;
     };
     // VERIFIER: the trail must start as an unknown value.
-    let (trail, verdict) = (reads.key, verdict::FAILED.into());
+    let (trail, verdict) = (reads.key[0], verdict::FAILED.into());
     let mut open = Open { cgroup, reads, task, file, scratch, preemptions: 0, trail, verdict };
     open.repeat(MAX_ATTEMPTS);
     if open.verdict as u32 & verdict::KILLS != 0 {
@@ -84,26 +92,40 @@ fn is_judged(task: Typed, file: Typed) -> bool {
 }
 
 impl Loop for Open<'_> {
-    /// One attempt.
+    /// One attempt. The first only looks the path up in the memo, and the later ones match it.
     #[inline(always)]
     fn turn(&mut self, attempt: u32) -> bool {
         self.preemptions = self.task.get(read_offset(|o| &o.task_preemptions));
         let (generation, renames) = (peek(&self.reads.generation), peek(&self.reads.renames));
-        let (mut verdict, trail) = self.judge(generation, attempt);
+        let last_trail = self.trail;
+        let mut verdict = self.judge(generation, attempt);
+        let digest = self.digest(generation);
+        let [tag, value] = &self.reads.memo[(digest >> 1) as usize % MEMO];
+        let is_memorable = verdict != verdict::FAILED && self.scratch.is_cut == 0;
+        if attempt == 0 {
+            let remembered = peek(value) ^ digest;
+            if !is_memorable || peek(tag) != digest || remembered >> 32 != 0 {
+                return true;
+            }
+            verdict = remembered as u32;
+        }
         // Half of a path from before a rename and half from after could be allowed where neither
         // is. If the run has been renaming, two walks in a row must find nothing changed.
         let was_calm = renames == peek(&self.reads.renames) && renames.is_multiple_of(2);
-        let is_whole = was_calm || (attempt > 1 && trail == self.trail);
-        self.trail = trail;
+        let is_whole = was_calm || (attempt > FIRST_TRAIL && last_trail == self.trail);
         if !is_whole || generation != peek(&self.reads.generation) || self.was_preempted() {
             if attempt + 1 < MAX_ATTEMPTS {
                 return true;
             }
             verdict = verdict::FAILED;
+        } else if attempt != 0 && is_memorable {
+            kernel::poke(tag, digest);
+            kernel::poke(value, digest ^ u64::from(verdict));
         }
         // The supervisor has recorded the start of a program already.
         let is_exec = self.file.get::<u32>(read_offset(|o| &o.file_flags)) & FOR_EXEC != 0;
-        if (!is_exec || verdict & verdict::REFUSES != 0) && !report::read(self, verdict, generation)
+        if (!is_exec || verdict & verdict::REFUSES != 0)
+            && !report::read(self, verdict, generation, digest)
         {
             return true;
         }
@@ -128,19 +150,44 @@ impl Open<'_> {
         self.file.follow(read_offset(|o| &o.file_inode))
     }
 
-    /// Returns the verdict, and after the first attempt the trail.
     #[inline(always)]
-    fn judge(&mut self, generation: u64, attempt: u32) -> (u32, u64) {
+    fn is_folder(&self) -> bool {
+        self.inode().get::<u16>(read_offset(|o| &o.inode_mode)) & TYPE == FOLDER
+    }
+
+    /// Walks the path into the scratch. Returns the verdict, or in the first attempt 0, unless that fails.
+    #[inline(always)]
+    fn judge(&mut self, generation: u64, attempt: u32) -> u32 {
         kernel::barrier();
         self.scratch.facts = facts::of(self.task, self.file, self.reads, self.cgroup);
-        let is_folder = self.inode().get::<u16>(read_offset(|o| &o.inode_mode)) & TYPE == FOLDER;
+        let fs = self.task.follow(offset(|o| &o.task_fs));
+        let (walk, is_folder) =
+            (Walk::typed(fs, self.file, &mut self.scratch.dentry[0]), self.is_folder());
         let matcher =
             Matcher::new(&self.reads.banks[generation as usize % 2], self.scratch, is_folder);
-        let fs = self.task.follow(offset(|o| &o.task_fs)).address();
-        let Some(walk) = Walk::new(fs, self.file.address()) else { return (verdict::FAILED, 0) };
-        let mut climb = Climb { walk, matcher, attempt, is_done: 0, trail: self.reads.key };
+        let mut climb = Climb { walk, matcher, attempt, is_done: 0, trail: self.reads.key[0] };
         climb.repeat(MAX_DEPTH);
-        (if climb.is_done != 0 { climb.matcher.finish() } else { verdict::FAILED }, climb.trail)
+        self.trail = climb.trail;
+        match (climb.is_done, attempt) {
+            (0, _) => verdict::FAILED,
+            (_, 0) => 0,
+            _ => climb.matcher.finish(),
+        }
+    }
+
+    /// The digest of all that a verdict depends on.
+    #[inline(always)]
+    fn digest(&mut self, generation: u64) -> u64 {
+        let is_folder = self.is_folder();
+        let scratch = &mut *self.scratch;
+        let [first, second] = self.reads.key;
+        scratch.digest =
+            Digest::new([first ^ scratch.facts, second ^ (generation << 1 | u64::from(is_folder))]);
+        Kernel::repeat(scratch.used, |index| {
+            scratch.digest.word(scratch.text[index as usize % TEXT_WORDS]);
+            true
+        });
+        scratch.digest.finish()
     }
 }
 
@@ -155,7 +202,7 @@ struct Climb<'a> {
 impl Loop for Climb<'_> {
     #[inline(always)]
     fn turn(&mut self, _: u32) -> bool {
-        if self.attempt != 0 {
+        if self.attempt >= FIRST_TRAIL {
             let dentry = self.walk.dentry();
             let changes = kernel::word(dentry + read_offset(|o| &o.dentry_changes)).unwrap_or(1)
                 & 0xffff_ffff;
@@ -165,12 +212,24 @@ impl Loop for Climb<'_> {
                 changes | ((changes & 1) * u64::from(self.attempt)) << 32,
             );
         }
-        match self.walk.step() {
-            Some(Step::Name(address, _)) => {
-                let Some(length) = kernel::string(address, self.matcher.next_name()) else {
+        let part = self.walk.dentry() + offset(|o| &o.dentry_parent);
+        match self.walk.step(&mut self.matcher.scratch.dentry) {
+            Some(Step::Name(address, mut length)) => {
+                // A short name is usually in the dentry itself, and has been read with it.
+                if address == part + 32 && length < 32 {
+                    let [.., a, b, c, d] = self.matcher.scratch.dentry;
+                    let name = self.matcher.next_name();
+                    (name[0], name[1], name[2], name[3]) = (a, b, c, d);
+                } else if let Some(copied) = kernel::string(address, self.matcher.next_name()) {
+                    length = copied.into();
+                } else {
                     return false;
-                };
-                self.matcher.step(length);
+                }
+                if self.attempt == 0 {
+                    self.matcher.skip(length as u32)
+                } else {
+                    self.matcher.step(length as u32)
+                }
                 true
             }
             Some(Step::Crossed) => true,

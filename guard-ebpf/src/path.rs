@@ -1,6 +1,6 @@
 //! Walks a file's path, name by name, from the file up to the process's root.
 
-use crate::kernel::{offset, word, words};
+use crate::kernel::{Typed, fill, offset, untyped, word, words};
 
 /// A place in the tree of mounts: the two addresses of a kernel `path`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,15 +45,28 @@ impl Walk {
         Some(Self { here, top, root: Place::at(fs + offset(|o| &o.fs_root))? })
     }
 
+    /// The same without a helper call, given a word of a map's value to pass addresses through.
+    #[inline(always)]
+    pub fn typed(fs: Typed, file: Typed, through: &mut u64) -> Self {
+        let (path, root) = (offset(|o| &o.file_path), offset(|o| &o.fs_root));
+        let mut plain = |pointer| untyped(pointer, through);
+        Self {
+            here: Place { mount: plain(file.follow(path)), dentry: plain(file.follow(path + 8)) },
+            top: plain(file.follow(path).follow(offset(|o| &o.vfsmount_root))),
+            root: Place { mount: plain(fs.follow(root)), dentry: plain(fs.follow(root + 8)) },
+        }
+    }
+
     /// The dentry that the next step reads.
     #[inline(always)]
     pub fn dentry(&self) -> u64 {
         self.here.dentry
     }
 
-    /// Goes one step up, or fails if the kernel's memory cannot be read.
+    /// Goes one step up, or fails if the kernel's memory cannot be read. A dentry is read into
+    /// `part`, from its parent on, which is at least three words.
     #[inline(always)]
-    pub fn step(&mut self) -> Option<Step> {
+    pub fn step<const N: usize>(&mut self, part: &mut [u64; N]) -> Option<Step> {
         let Place { mount, dentry } = self.here;
         if self.here == self.root {
             return Some(Step::Done);
@@ -61,18 +74,21 @@ impl Walk {
             return Some(Step::Adrift);
         } else if dentry == self.top {
             let whole = mount - offset(|o| &o.mount_public);
-            let parent = word(whole + offset(|o| &o.mount_parent))?;
+            let [parent, dentry] = words(whole + offset(|o| &o.mount_parent))?;
             if parent == whole {
                 return Some(Step::Adrift);
             }
-            let dentry = word(whole + offset(|o| &o.mount_point))?;
             self.here = Place { mount: parent + offset(|o| &o.mount_public), dentry };
-            self.top = word(self.here.mount + offset(|o| &o.vfsmount_root))?;
+            // On the root's own mount, the root comes before the top.
+            let is_last = self.here.mount == self.root.mount;
+            self.top =
+                if is_last { 0 } else { word(self.here.mount + offset(|o| &o.vfsmount_root))? };
             return Some(Step::Crossed);
         }
         // The daemon has checked that the name follows the parent. It is a hash and a length in
         // one word, then an address.
-        let [parent, hash_and_length, name] = words(dentry + offset(|o| &o.dentry_parent))?;
+        fill(part, dentry + offset(|o| &o.dentry_parent))?;
+        let [parent, hash_and_length, name] = *part.first_chunk()?;
         self.here = Place { mount: if parent == dentry { 0 } else { mount }, dentry: parent };
         Some(Step::Name(name, hash_and_length >> 32))
     }

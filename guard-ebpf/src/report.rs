@@ -13,12 +13,11 @@ const ROUTINE_BYTES: u64 = RING_BYTES as u64 / 2;
 
 /// Returns false, having reported nothing, if the scratch was lost and the read must be judged again.
 #[inline(always)]
-pub fn read(open: &Open, verdict: u32, generation: u64) -> bool {
+pub fn read(open: &Open, verdict: u32, generation: u64, digest: u64) -> bool {
     let process = u64::from(open.task.get::<u32>(read_offset(|o| &o.task_pid)))
         | open.task.get::<u64>(read_offset(|o| &o.task_execs)) << 32;
     let file = open.inode().get::<u64>(read_offset(|o| &o.inode_number));
-    let hash = mix(mix(open.reads.key, process), open.scratch.path_hash);
-    let hash = mix(mix(hash, file), u64::from(verdict) | generation << 32);
+    let hash = mix(mix(mix(digest, process), file), verdict.into());
     let (place, tag) = (hash as usize % FOLDS, hash & !FOLD_COUNT | 1 << 63);
     let fold = &open.reads.folds[place];
     let held = peek(fold);

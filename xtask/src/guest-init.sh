@@ -30,4 +30,4 @@ for stream in 0:stdin 1:stdout 2:stderr; do ln -s "fd/${stream%:*}" "/merged/dev
 cp /bin/busybox /job /merged/run/
 # The console is not the job's terminal, and the second serial port takes its status to the host.
 exec switch_root /merged /bin/sh -c \
-  '{ sh /run/job; echo $? > /dev/ttyS1; } < /dev/null 2>&1 | cat; /run/busybox poweroff -f'
+  '{ sh /run/job; echo $? > /dev/ttyS1; sleep 1; /run/busybox poweroff -f; } < /dev/null 2>&1 | cat'

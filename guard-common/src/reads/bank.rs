@@ -42,7 +42,11 @@ pub mod node {
     pub const HAS_DESCENT: u32 = 4;
     /// It has edges for symbols.
     pub const HAS_EDGES: u32 = 8;
-    /// All the flags, and one less than a node's size.
+    /// It has [`CANDIDATES`]. This and the next are above any offset.
+    pub const HAS_CANDIDATES: u32 = 1 << 30;
+    /// An exception ends here.
+    pub const ENDS_EXCEPTIONS: u32 = 1 << 31;
+    /// All the low flags, and one less than a node's size.
     pub const FLAGS: u32 = 15;
     /// The field for the node that any name leads to.
     pub const STAR: u32 = 0;

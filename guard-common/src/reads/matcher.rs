@@ -4,6 +4,7 @@ use core::marker::PhantomData;
 
 use super::bank::{self, Bank, candidate, header, node, verdict};
 use super::name::{NAME_WORDS, TEXT_WORDS};
+use crate::digest::Digest;
 
 /// The most nodes of each sort that can be active, and the most symbols for a name.
 pub(super) const ROOM: usize = 256;
@@ -26,8 +27,10 @@ pub(super) struct List {
 /// The matcher's working memory. It needs no clearing.
 #[repr(C)]
 pub struct Scratch {
-    /// The hash of the names so far.
-    pub path_hash: u64,
+    /// The digest of the path, and room for part of a dentry. They are the kernel program's.
+    pub digest: Digest,
+    /// See above.
+    pub dentry: [u64; 8],
     /// The facts of the read.
     pub facts: u64,
     pub(super) name_hash: u64,
@@ -54,7 +57,8 @@ impl Scratch {
     pub const EMPTY: Self = {
         const LIST: List = List { length: 0, items: [0; ROOM] };
         Self {
-            path_hash: 0,
+            digest: Digest::new([0; 2]),
+            dentry: [0; 8],
             facts: 0,
             name_hash: 0,
             used: 0,
@@ -105,7 +109,7 @@ impl<'a, L: Loops> Matcher<'a, L> {
         let [stays, first, second] =
             [this.word(starts), this.word(starts + 4), this.word(starts + 8)];
         let s = &mut *this.scratch;
-        (s.path_hash, s.used, s.is_cut, s.failed, s.now) = (0, 0, 0, 0, 0);
+        (s.used, s.is_cut, s.failed, s.now) = (0, 0, 0, 0);
         (s.staying.length, s.passing[0].length) = if is_folder { (2, 1) } else { (1, 2) };
         (s.staying.items[0], s.staying.items[1]) = (stays, second);
         (s.passing[0].items[0], s.passing[0].items[1]) = (first, second);
@@ -114,7 +118,7 @@ impl<'a, L: Loops> Matcher<'a, L> {
 
     #[inline(always)]
     pub(super) fn word(&self, offset: u32) -> u32 {
-        self.bank.0[(offset % bank::BYTES / 4) as usize].get()
+        self.bank.0[(offset as usize & (bank::BYTES as usize - 4)) / 4].get()
     }
 
     #[inline(always)]
@@ -125,7 +129,9 @@ impl<'a, L: Loops> Matcher<'a, L> {
     /// Takes the next name up, which is in [`Self::next_name`] and `length` bytes long.
     #[inline(always)]
     pub fn step(&mut self, length: u32) {
-        self.find_symbols(length);
+        let words = self.end_name(length);
+        self.find_symbols(words);
+        self.keep_name(words);
         let s = &mut *self.scratch;
         s.passing[!s.now as usize % 2].length = 0;
         let staying = s.staying.length;
@@ -154,8 +160,8 @@ impl<'a, L: Loops> Matcher<'a, L> {
         self.scratch.best = self.word(header::DEFAULT);
         L::repeat(self.active(), |index| {
             let at = self.active_node(index, self.scratch.staying.length);
-            let first = self.field(at, node::CANDIDATES);
-            if first != 0 {
+            if at & node::HAS_CANDIDATES != 0 {
+                let first = self.field(at, node::CANDIDATES);
                 let count = self.field(at, node::CANDIDATES + 4);
                 L::repeat(count, |index| !self.settles(first + index * candidate::BYTES));
             }
@@ -181,8 +187,10 @@ impl<'a, L: Loops> Matcher<'a, L> {
         if exceptions != 0 {
             self.scratch.found = 0;
             L::repeat(self.active(), |index| {
-                self.scratch.found =
-                    self.edge(self.active_node(index, self.scratch.staying.length), exceptions);
+                let at = self.active_node(index, self.scratch.staying.length);
+                if at & node::ENDS_EXCEPTIONS != 0 {
+                    self.scratch.found = self.edge(at, exceptions);
+                }
                 self.scratch.found == 0
             });
             if self.scratch.found != 0 {

@@ -19,6 +19,8 @@ pub use self::name::{NAME_WORDS, TEXT_WORDS};
 pub const RING_BYTES: usize = 2 << 20;
 /// How many repeated reads can be counted at once. A power of two.
 pub const FOLDS: usize = 4096;
+/// How many verdicts are remembered. A power of two.
+pub const MEMO: usize = 8192;
 /// The low bits of a fold, which count. The others tell what is counted.
 pub const FOLD_COUNT: u64 = (1 << 24) - 1;
 /// How many of the files that a run inherits can be reopened.
@@ -51,12 +53,15 @@ pub struct Reads {
     pub killed: AtomicU64,
     /// How many allowed reads found no room in the ring.
     pub lost: AtomicU64,
-    /// The key of the folds' tags.
-    pub key: u64,
+    /// The key of the digests of paths.
+    pub key: [u64; 2],
     /// The inode numbers of inherited files.
     pub handed: [u64; HANDED],
     /// Reads that have been reported, and how often each has been repeated since.
     pub folds: [AtomicU64; FOLDS],
+    /// Recent verdicts: the digest of a path, its facts and the generation, then that digest with
+    /// the verdict mixed in. The path is walked every time, so no rename can make one stale.
+    pub memo: [[AtomicU64; 2]; MEMO],
     /// The rules.
     pub banks: [Bank; 2],
 }

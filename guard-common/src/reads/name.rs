@@ -9,7 +9,7 @@ pub const NAME_WORDS: usize = 32;
 pub const TEXT_WORDS: usize = 1024;
 
 impl<L: Loops> Matcher<'_, L> {
-    /// Where the next name is to be put, followed by a zero.
+    /// Where the next name is to be put, with room for a zero after it.
     #[inline(always)]
     pub fn next_name(&mut self) -> &mut [u64; NAME_WORDS] {
         let rest = &mut self.scratch.text[self.scratch.used as usize % TEXT_WORDS..];
@@ -24,24 +24,39 @@ impl<L: Loops> Matcher<'_, L> {
         self.scratch.text[self.scratch.used as usize % TEXT_WORDS + index as usize % NAME_WORDS]
     }
 
+    /// Adds the next name to the text, and matches nothing.
     #[inline(always)]
-    pub(super) fn find_symbols(&mut self, length: u32) {
+    pub fn skip(&mut self, length: u32) {
+        let words = self.end_name(length);
+        self.keep_name(words);
+    }
+
+    /// Fills the name's last word with zeros, and returns how many words it has.
+    #[inline(always)]
+    pub(super) fn end_name(&mut self, length: u32) -> u32 {
         let last = length / 8 % NAME_WORDS as u32;
         self.next_name()[last as usize] &= (1 << (length % 8 * 8)) - 1;
-        self.scratch.symbols.length = 0;
-        self.find_literal(last + 1);
-        self.scratch.row = self.word(header::GLOBS);
-        self.scratch.position = 0;
-        L::repeat(8 * NAME_WORDS as u32, |_| self.feed_globs());
+        last + 1
+    }
 
+    /// Once the text is full, each further name is overwritten by the next.
+    #[inline(always)]
+    pub(super) fn keep_name(&mut self, words: u32) {
         let s = &mut *self.scratch;
-        s.path_hash = bank::mix(s.path_hash, s.name_hash);
-        // Once the text is full, each further name is overwritten by the next.
-        if s.is_cut == 0 && s.used + last + 1 < TEXT_WORDS as u32 {
-            s.used += last + 1;
+        if s.is_cut == 0 && s.used + words < TEXT_WORDS as u32 {
+            s.used += words;
         } else {
             s.is_cut = 1;
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn find_symbols(&mut self, words: u32) {
+        self.scratch.symbols.length = 0;
+        self.find_literal(words);
+        self.scratch.row = self.word(header::GLOBS);
+        self.scratch.position = 0;
+        L::repeat(8 * NAME_WORDS as u32, |_| self.feed_globs());
     }
 
     #[inline(always)]

@@ -112,6 +112,8 @@ fn write_nodes(
             | flag(it.stays, node::STAYS)
             | flag(it.star.is_some(), node::HAS_STAR)
             | flag(it.descent.is_some(), node::HAS_DESCENT)
+            | flag(!it.candidates.is_empty(), node::HAS_CANDIDATES)
+            | flag(!it.lifts.is_empty(), node::ENDS_EXCEPTIONS)
     };
     let mut names: Vec<u32> = (0..).zip(&trie.nodes).map(name).collect();
     trie.edges.keys().for_each(|(from, _)| names[*from] |= node::HAS_EDGES);
@@ -122,7 +124,10 @@ fn write_nodes(
         });
         let candidates = if it.candidates.is_empty() { 0 } else { out.append(words) };
         let [star, descent] = [it.star, it.descent].map(|next| next.map_or(0, |next| names[next]));
-        out.set(at & !node::FLAGS, &[star, descent, candidates, it.candidates.len() as u32]);
+        out.set(
+            (at & !node::FLAGS) % bank::BYTES,
+            &[star, descent, candidates, it.candidates.len() as u32],
+        );
     }
     let for_a_file = [start::ANYWHERE, start::AT_THE_FILE, start::PAST_THE_FILE];
     let for_a_folder = [start::ANYWHERE, start::AT_THE_FOLDER, start::AT_FOLDERS];

@@ -23,8 +23,9 @@ pub fn offsets() -> Result<(Offsets, Result<ReadOffsets>)> {
     };
     let offsets = Offsets::look_up(find)?;
     ensure!(
-        offsets.dentry_name == offsets.dentry_parent + 8,
-        "this kernel's `dentry` has an unknown layout"
+        offsets.dentry_name == offsets.dentry_parent + 8
+            && offsets.mount_point == offsets.mount_parent + 8,
+        "this kernel's `dentry` or `mount` has an unknown layout"
     );
     Ok((offsets, ReadOffsets::look_up(find)))
 }

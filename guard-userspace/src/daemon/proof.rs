@@ -52,5 +52,7 @@ fn try_it(pins: &Path) -> Result<()> {
 /// That process's whole life. Returns whether it was refused.
 pub fn be_refused() -> bool {
     println!();
-    io::stdin().read(&mut [0]).is_ok() && is_refused()
+    nix::sys::prctl::set_no_new_privs().is_ok()
+        && io::stdin().read(&mut [0]).is_ok()
+        && is_refused()
 }

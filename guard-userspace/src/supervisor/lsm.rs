@@ -61,7 +61,7 @@ pub struct KernelReads {
 
 impl KernelReads {
     pub fn new(map: OwnedFd, rules: ReadRules) -> anyhow::Result<Self> {
-        let shared = SharedReads::map(map, getrandom::u64()?, rules.handed)?;
+        let shared = SharedReads::map(map, [getrandom::u64()?, getrandom::u64()?], rules.handed)?;
         let this = Self { shared, generations: RwLock::default() };
         this.put_in_force(rules);
         Ok(this)

@@ -50,7 +50,7 @@ unsafe impl Sync for SharedReads {}
 unsafe impl Send for SharedReads {}
 
 impl SharedReads {
-    pub fn map(reads: OwnedFd, key: u64, handed: [u64; HANDED]) -> nix::Result<Self> {
+    pub fn map(reads: OwnedFd, key: [u64; 2], handed: [u64; HANDED]) -> nix::Result<Self> {
         map(reads, |reads: &mut Reads| (reads.key, reads.handed) = (key, handed))
             .map(|it| Self(it, Mutex::new(())))
     }

@@ -12,10 +12,11 @@ use super::scene::{MANY_RULES, Scene, TEN_RULES};
 use crate::guest::{self, Clock};
 use crate::shell::{self, output};
 
-/// Paths of six names: on the guest's overlay root, and across two mounts.
-const FILES: [(&str, &str); 2] = [
+/// Paths of six names: on the guest's overlay root, across two mounts, and there each opened once.
+const FILES: [(&str, &str); 3] = [
     ("overlayfs", "/var/tmp/project/src/parser/lexer.rs"),
     ("tmpfs", "/dev/shm/project/src/parser/lexer.rs"),
+    ("tmpfs, each file once", "/dev/shm/project/src/parser/unit once"),
 ];
 
 /// Builds what the guest needs, and has it run [`measure`].
@@ -28,16 +29,25 @@ pub fn in_guest(kernel: &str, boot: &str) -> Result<()> {
             .arg(&opens)
             .arg(shell::root().join("xtask/src/bench/opens.c")),
     )?;
+    // Searched where it is, it would measure little but the way to the host's files.
+    let headers = guard.with_file_name("headers.tar");
+    shell::run(Command::new("tar").args(["-C", "/usr", "-cf"]).arg(headers).arg("include"))?;
     let words = [std::env::current_exe()?, "bench".into(), "--counted".into(), guard];
     guest::run(kernel, boot, Clock::Instructions, &words.map(|word| word.display().to_string()))
 }
 
 pub fn measure(guard: PathBuf) -> Result<()> {
     fs::copy(guard.with_file_name("opens"), "/usr/bin/opens")?;
+    shell::run(
+        Command::new("tar")
+            .args(["-C", "/dev/shm", "-xf"])
+            .arg(guard.with_file_name("headers.tar")),
+    )?;
     for (_, file) in FILES {
         fs::create_dir_all(Path::new(file).with_file_name(""))
             .and_then(|()| fs::write(file, ""))?;
     }
+    (0..10_000).try_for_each(|n| fs::write(format!("/dev/shm/project/src/parser/unit{n}"), ""))?;
     let counts = |way: &dyn Fn(&str) -> Command| -> Result<Vec<f64>> {
         FILES
             .iter()
@@ -62,7 +72,7 @@ pub fn measure(guard: PathBuf) -> Result<()> {
         }
     };
     println!(
-        "| instructions for one open and close | {} |\n| --- | --- | --- |",
+        "| instructions for one open and close | {} |\n| --- | --- | --- | --- |",
         FILES.map(|it| it.0).join(" | ")
     );
     let row = |name: &str, counts: &[f64]| {
@@ -81,7 +91,7 @@ pub fn measure(guard: PathBuf) -> Result<()> {
     row("`supervisor`, the default policy", &counts(&guarded("supervisor", "default"))?);
 
     println!(
-        "\n`grep -rc zzzz /usr/include` takes {:.0} million instructions unguarded.",
+        "\n`grep -rc zzzz` on a copy of /usr/include takes {:.0} million instructions unguarded.",
         bare_search / 1e6
     );
     for engine in ["lsm", "supervisor"] {
@@ -97,5 +107,8 @@ pub fn measure(guard: PathBuf) -> Result<()> {
 
 fn search(way: &dyn Fn(&str) -> Command) -> Result<(String, f64)> {
     let began = Instant::now();
-    Ok((output(&mut way(super::GREP))?, began.elapsed().as_secs_f64() * 1e9))
+    Ok((
+        output(&mut way(&super::GREP.replace("/usr", "/dev/shm")))?,
+        began.elapsed().as_secs_f64() * 1e9,
+    ))
 }

@@ -6,21 +6,18 @@ import threading
 import time
 
 
-def attempt(path, folder=None):
+def opens(path):
     try:
-        fd = os.open(path, os.O_RDONLY, dir_fd=folder)
+        os.close(os.open(path, os.O_RDONLY))
     except PermissionError:
-        return None
-    return fd
+        return False
+    return True
 
 
 def each_line():
     """Says of each path on standard input whether it opens."""
     for path in sys.stdin.read().splitlines():
-        fd = attempt(path)
-        print("no" if fd is None else "yes")
-        if fd is not None:
-            os.close(fd)
+        print("yes" if opens(path) else "no")
 
 
 def while_it_moves():
@@ -37,9 +34,6 @@ def while_it_moves():
     mover.start()
     leaks = failures = 0
     while mover.is_alive():
-        leaks += attempt(f"/proc/self/fd/{held}") is not None
-        fd = attempt("open/note")
-        failures += fd is None
-        if fd is not None:
-            os.close(fd)
+        leaks += opens(f"/proc/self/fd/{held}")
+        failures += not opens("open/note")
     print(leaks, failures)
