@@ -14,6 +14,7 @@ fn batch(pid: u32, records: usize) -> Batch {
         count: 1,
         reason: None,
         operation: None,
+        address: None,
         asked: false,
     };
     let argv = vec!["cc".into(), "-c".into(), format!("file-{pid}.c")];

@@ -40,6 +40,9 @@ pub struct Record {
     /// More exact than the kind, such as `rename`, `start` or `exit 0`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub operation: Option<String>,
+    /// The IP address behind a target that is a host name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub address: Option<String>,
     /// Whether the question went to a person.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub asked: bool,

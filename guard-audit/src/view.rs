@@ -94,11 +94,15 @@ fn colour(decision: Decision) -> Style {
     }
 }
 
-/// The target or, for an exec, the command as one would type it; then the operation.
+/// The target or, for an exec, the command as one would type it; then address and operation.
 fn subject(r: &Record) -> String {
     let subject = match r.kind {
         Kind::Exec if !r.argv.is_empty() => command(r),
         _ => r.target.clone(),
+    };
+    let subject = match &r.address {
+        Some(address) => format!("{subject} [{address}]"),
+        None => subject,
     };
     match &r.operation {
         Some(operation) if subject.is_empty() => operation.clone(),

@@ -61,6 +61,10 @@ pub struct Entry {
     pub high: u64,
     /// The network's last 64 bits.
     pub low: u64,
+    /// The [facts](crate::reads::fact) that a match depends on.
+    pub facts: u64,
+    /// Which of those must be true. The others must be false.
+    pub true_facts: u64,
     /// [`Entry::ALLOW`], [`Entry::REFUSE`], or for an exception the later index to go on from.
     pub then: u32,
     /// The port, or 0 for any.
@@ -88,10 +92,11 @@ impl Entry {
     /// A match allows.
     pub const ALLOW: u32 = u32::MAX;
 
-    /// Applies this entry, which stands at `index`, to a destination.
+    /// Applies this entry, which stands at `index`, to a destination under the present facts.
     #[inline(always)]
-    pub fn step(&self, index: u32, address: &Address, port: u16) -> Step {
-        let matches = (self.version == 0 || u64::from(self.version) == address.version)
+    pub fn step(&self, index: u32, address: &Address, port: u16, facts: u64) -> Step {
+        let matches = facts & self.facts == self.true_facts
+            && (self.version == 0 || u64::from(self.version) == address.version)
             && (self.port == 0 || self.port == port)
             && agree(self.high, address.high, self.prefix)
             && agree(self.low, address.low, self.prefix.saturating_sub(64));

@@ -28,6 +28,9 @@ pub struct Context<'a> {
     pub workspace: &'a Path,
     /// What stays refused whatever the document says.
     pub protected: &'a [Protected],
+    /// Labels that keep the first label bits, in this order: on a reload, the earlier policy's
+    /// [`all_labels`](crate::Policy::all_labels).
+    pub labels: &'a [String],
     /// Every way to write a path as its leading links are resolved one by one: the path itself
     /// first, the real path last. It is called once for each distinct path.
     pub spellings: &'a dyn Fn(&Path) -> Vec<PathBuf>,

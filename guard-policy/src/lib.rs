@@ -14,12 +14,13 @@
 //!     home,
 //!     workspace: Path::new("/home/dev/app"),
 //!     protected: &[],
+//!     labels: &[],
 //!     spellings: &|path| vec![path.to_owned()],
 //! };
 //! let policy = Policy::compile(&document, &context)?;
 //!
 //! let path = b"/home/dev/app/.env";
-//! let verdict = policy.decide(&Request::File { access: Access::Read, path, is_dir: false });
+//! let verdict = policy.decide(&Request::File { access: Access::Read, path, is_dir: false }, 0);
 //! assert_eq!((verdict.action, verdict.rule), (Action::Deny, "env-files"));
 //! # Ok::<(), guard_policy::Error>(())
 //! ```
@@ -29,6 +30,7 @@
 mod context;
 mod document;
 mod error;
+mod facts;
 pub mod kernel;
 mod limits;
 mod matcher;
@@ -38,7 +40,7 @@ mod request;
 mod verdict;
 
 pub use context::{Context, Protected};
-pub use document::{Document, schema};
+pub use document::{Document, Limits, schema};
 pub use error::Error;
 pub use matcher::Place;
 pub use policy::Policy;

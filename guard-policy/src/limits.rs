@@ -1,5 +1,7 @@
 //! Bounds on a policy, so that a hostile or broken one is refused quickly.
 
+use guard_common::reads::fact;
+
 use crate::error::Flaw;
 
 /// Bytes in all the files of one policy.
@@ -32,6 +34,10 @@ pub const EXPANDED_BYTES: usize = 2 << 20;
 pub const REGEXES: usize = 1_000;
 /// Bytes in one compiled regular expression.
 pub const REGEX_BYTES: usize = 128 << 10;
+/// Labels in one run.
+pub const LABELS: usize = fact::LABELS.count_ones() as usize;
+/// Different conditions on programs in one policy.
+pub const PROGRAM_CONDITIONS: usize = fact::PROGRAMS.count_ones() as usize;
 
 /// What the files read so far have used of the limits that they share.
 #[derive(Default)]

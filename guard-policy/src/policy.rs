@@ -7,7 +7,8 @@ use guard_common::address::Entry;
 use crate::context::Speller;
 use crate::document::{Defaults, Rule};
 use crate::error::Flaw;
-use crate::matcher::{Commands, Place, Rank, Sockets, Trie};
+use crate::facts::{Facts, Terms};
+use crate::matcher::{Commands, Found, Hosts, Place, Rank, Sockets, Trie};
 use crate::{
     Access, Action, BUILTIN_RULE, Context, DEFAULT_RULE, Document, Error, Protected, Request,
     Verdict,
@@ -22,6 +23,10 @@ pub struct Policy {
     pub(crate) paths: Trie,
     commands: Commands,
     sockets: Sockets,
+    hosts: Hosts,
+    facts: Facts,
+    /// Whether a read can set a label, while a rule on unix sockets depends on one.
+    pub(crate) labels_sockets: bool,
 }
 
 /// What a rule answers when it decides.
@@ -30,6 +35,7 @@ struct Outcome {
     action: Action,
     id: String,
     reason: Option<String>,
+    terms: Terms,
 }
 
 /// A rule from either of the two places that rules come from.
@@ -39,42 +45,51 @@ enum Contender<'a> {
 }
 
 impl Contender<'_> {
-    fn outcome(&self) -> Outcome {
+    fn outcome(&self, facts: &mut Facts, speller: &mut Speller) -> Outcome {
         match self {
             Self::Protected(protected) => Outcome {
                 action: Action::Deny,
                 id: BUILTIN_RULE.to_owned(),
                 reason: Some(protected.reason.to_owned()),
+                terms: Terms::default(),
             },
-            Self::Written(Rule { written, .. }) => Outcome {
+            Self::Written(rule @ Rule { written, .. }) => Outcome {
                 action: written.action,
                 id: written.id.clone(),
                 reason: written.reason.clone(),
+                terms: facts.terms(rule, speller),
             },
         }
     }
 }
 
 impl Policy {
-    /// Compiles a document. It fails only if a path in the context is not absolute.
+    /// Compiles a document. It fails only if a path in the context is not absolute, or if the
+    /// context's labels leave no room for the document's.
     pub fn compile(document: &Document, context: &Context) -> Result<Self, Error> {
         check(context)?;
+        let mut speller = Speller::new(context);
+        let mut facts = Facts::new(context.labels, &document.rules)?;
         let mut contenders: Vec<_> = (context.protected.iter().map(Contender::Protected))
             .chain(document.rules.iter().map(Contender::Written))
-            .map(|contender| (contender.outcome(), contender))
+            .map(|contender| (contender.outcome(&mut facts, &mut speller), contender))
             .collect();
         // The sort is stable, so of equally strict rules the first keeps the lowest rank.
         contenders.sort_by_key(|(outcome, _)| Reverse(outcome.action));
 
-        let mut speller = Speller::new(context);
         let mut policy = Self {
             outcomes: Vec::with_capacity(contenders.len()),
             defaults: document.defaults,
             paths: Trie::default(),
             commands: Commands::default(),
             sockets: Sockets::default(),
+            hosts: Hosts::default(),
+            facts,
+            labels_sockets: document.rules.iter().any(Rule::labels_reads)
+                && document.rules.iter().any(Rule::judges_sockets_by_label),
         };
         for (rank, (outcome, contender)) in (0..).zip(contenders) {
+            let terms = outcome.terms;
             policy.outcomes.push(outcome);
             match contender {
                 Contender::Protected(protected) => {
@@ -82,23 +97,61 @@ impl Policy {
                 }
                 Contender::Written(rule) => {
                     policy.paths.add(rank, rule, &mut speller);
-                    policy.commands.add(rank, rule, &mut speller);
-                    policy.sockets.add(rank, rule, context);
+                    policy.commands.add(rank, rule, terms, &mut speller);
+                    policy.sockets.add(rank, rule, terms, context);
+                    policy.hosts.add(rank, rule, terms);
                 }
             }
         }
         Ok(policy)
     }
 
-    /// The verdict of the strictest rule that matches, or else the default.
-    pub fn decide(&self, request: &Request) -> Verdict<'_> {
+    /// The verdict of the strictest rule that matches and whose conditions hold, or the default.
+    ///
+    /// `facts` are the run's labels, joined with the caller's [`Policy::program_facts`].
+    pub fn decide(&self, request: &Request, facts: u64) -> Verdict<'_> {
         let Defaults { exec, connect, .. } = self.defaults;
-        match *request {
-            Request::File { access, path, is_dir } => self.place(path).decide(access, is_dir),
-            Request::Exec(command) => self.verdict(self.commands.decide(command, exec), exec),
-            Request::Address(address) => self.verdict(self.sockets.address(address), connect),
-            Request::Abstract(name) => self.verdict(self.sockets.abstract_name(name), connect),
-        }
+        let found = match *request {
+            Request::File { access, path, is_dir } => {
+                return self.place(path).decide(access, is_dir, facts);
+            }
+            Request::Exec(command) => {
+                return self.conclude(self.commands.decide(command, exec, facts), exec);
+            }
+            Request::Address(address) => self.sockets.address(address, facts),
+            Request::Host { name, port, address } => self.hosts.decide(name, port, address, facts),
+            Request::Lookup(name) => self.hosts.look_up(name, connect, facts),
+            Request::Abstract(name) => self.sockets.abstract_name(name, facts),
+        };
+        self.conclude(found, connect)
+    }
+
+    /// Whether any name pattern or name exception fits a name, given as for [`Request::Host`].
+    pub fn names(&self, name: &str) -> bool {
+        self.hosts.names(name)
+    }
+
+    /// The facts of a process that runs the file at this real path.
+    ///
+    /// A program that is tampered with meets no condition that would loosen the policy. An unknown
+    /// one also meets every condition that would tighten it.
+    pub fn program_facts(&self, program: Option<&[u8]>, is_tampered: bool) -> u64 {
+        self.facts.of_program(program, is_tampered)
+    }
+
+    /// Whether [`Policy::program_facts`] can be anything but 0.
+    pub fn has_program_conditions(&self) -> bool {
+        self.facts.has_programs()
+    }
+
+    /// The names of the labels among some facts.
+    pub fn label_names(&self, bits: u64) -> Vec<&str> {
+        self.facts.label_names(bits)
+    }
+
+    /// Every label in the order of its bit: those of the [`Context`], then the policy's own.
+    pub fn all_labels(&self) -> &[String] {
+        &self.facts.labels
     }
 
     /// The matcher's state at an absolute path that holds no `.` or `..`.
@@ -118,6 +171,20 @@ impl Policy {
         (0..self.outcomes.len() as Rank).map(|rank| self.verdict(Some(rank), Action::Deny))
     }
 
+    pub(crate) fn terms(&self, rank: Rank) -> &Terms {
+        &self.outcomes[rank as usize].terms
+    }
+
+    pub(crate) fn action(&self, rank: Rank) -> Action {
+        self.outcomes[rank as usize].action
+    }
+
+    /// The verdict for what a matcher found, labels included.
+    pub(crate) fn conclude(&self, found: Found, default: Action) -> Verdict<'_> {
+        let verdict = self.verdict(found.rank, default);
+        Verdict { labels: if verdict.action < Action::Deny { found.labels } else { 0 }, ..verdict }
+    }
+
     pub(crate) fn default_for(&self, access: Access) -> Action {
         match access {
             Access::Read => self.defaults.read,
@@ -129,10 +196,10 @@ impl Policy {
     /// What the rule of this rank answers, or `default` if no rule matched.
     pub(crate) fn verdict(&self, rank: Option<Rank>, default: Action) -> Verdict<'_> {
         match rank.map(|rank| &self.outcomes[rank as usize]) {
-            Some(Outcome { action, id, reason }) => {
-                Verdict { action: *action, rule: id, reason: reason.as_deref() }
+            Some(Outcome { action, id, reason, .. }) => {
+                Verdict { action: *action, rule: id, reason: reason.as_deref(), labels: 0 }
             }
-            None => Verdict { action: default, rule: DEFAULT_RULE, reason: None },
+            None => Verdict { action: default, rule: DEFAULT_RULE, reason: None, labels: 0 },
         }
     }
 }

@@ -1,6 +1,6 @@
 //! What a policy is asked.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 
 /// What is done with a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -29,6 +29,17 @@ pub enum Request<'a> {
     Exec(&'a Command<'a>),
     /// A connection or datagram to an IP destination.
     Address(SocketAddr),
+    /// A connection or datagram to a host that is known by name.
+    Host {
+        /// In lower case, with no final dot.
+        name: &'a str,
+        /// The destination's port.
+        port: u16,
+        /// Where the name leads, if that is known.
+        address: Option<IpAddr>,
+    },
+    /// A query for a name, spelled as for a host. It gets the mildest verdict of any port.
+    Lookup(&'a str),
     /// A connection to an abstract unix socket. The name lacks its leading NUL.
     Abstract(&'a [u8]),
 }

@@ -62,4 +62,6 @@ pub struct Verdict<'p> {
     pub rule: &'p str,
     /// The rule's reason: one line, free of control characters.
     pub reason: Option<&'p str>,
+    /// The labels of all the rules that apply, as facts. A `deny` or `kill` has none.
+    pub labels: u64,
 }

@@ -91,8 +91,9 @@ impl Appender<'_> {
 
             for (seq, event) in events() {
                 let [rule, target] = [&event.rule, &event.target].map(|it| cut(it, LONGEST_FIELD));
-                let [reason, operation] = [&event.reason, &event.operation]
-                    .map(|it| it.as_deref().map(|it| cut(it, LONGEST_FIELD)));
+                let [reason, operation, address] =
+                    [&event.reason, &event.operation, &event.address]
+                        .map(|it| it.as_deref().map(|it| cut(it, LONGEST_FIELD)));
                 let mut row = Row {
                     seq,
                     run: self.run,
@@ -107,6 +108,7 @@ impl Appender<'_> {
                     target: &target,
                     reason: reason.as_deref(),
                     operation: operation.as_deref(),
+                    address: address.as_deref(),
                     link: Digest::default(),
                 };
                 row.link = self.key.link(&tip.link, &self.run_digest, &command_digest, &row);

@@ -50,6 +50,7 @@ impl Key {
         input.raw(&row.time.to_le_bytes()).raw(&row.count.to_le_bytes());
         input.raw(&[row.kind.code(), row.decision.code(), row.asked.into()]);
         input.text(row.rule).text(row.target).optional(row.reason).optional(row.operation);
+        input.optional(row.address);
         self.digest(&input)
     }
 

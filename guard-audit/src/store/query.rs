@@ -171,6 +171,7 @@ impl<'a> Search<'a> {
             count: row.count,
             reason: row.reason.map(str::to_owned),
             operation: row.operation.map(str::to_owned),
+            address: row.address.map(str::to_owned),
             asked: row.asked,
         };
         Ok(Some((record, size)))

@@ -7,7 +7,7 @@ use super::chain::Digest;
 use super::lane::Lane;
 use crate::{Decision, Error, Kind, Run};
 
-const COLUMNS: &str = "seq, run, command, pid, time, kind, decision, asked, count, rule, target, reason, operation, link";
+const COLUMNS: &str = "seq, run, command, pid, time, kind, decision, asked, count, rule, target, reason, operation, address, link";
 
 pub struct Row<'a> {
     pub seq: u64,
@@ -23,6 +23,7 @@ pub struct Row<'a> {
     pub target: &'a str,
     pub reason: Option<&'a str>,
     pub operation: Option<&'a str>,
+    pub address: Option<&'a str>,
     pub link: Digest,
 }
 
@@ -38,7 +39,7 @@ impl<'a> Row<'a> {
 
     /// The seq and lane of a selected row, which even a malformed one has.
     pub fn place(row: &rusqlite::Row) -> Result<(u64, Lane), Error> {
-        let lane = if row.get(14)? { Lane::Notable } else { Lane::Routine };
+        let lane = if row.get(15)? { Lane::Notable } else { Lane::Routine };
         Ok((row.get::<_, i64>(0)?.try_into().unwrap_or(0), lane))
     }
 
@@ -60,13 +61,14 @@ impl<'a> Row<'a> {
             target: text(10)??,
             reason: text(11)?,
             operation: text(12)?,
-            link: row.get(13).ok()?,
+            address: text(13)?,
+            link: row.get(14).ok()?,
         })
     }
 
     /// SQL for [`insert`](Self::insert).
     pub fn insertion(lane: Lane) -> String {
-        format!("INSERT INTO {} ({COLUMNS}) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?)", lane.name())
+        format!("INSERT INTO {} ({COLUMNS}) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)", lane.name())
     }
 
     pub fn insert(&self, insertion: &mut Statement) -> Result<(), Error> {
@@ -84,6 +86,7 @@ impl<'a> Row<'a> {
             self.target,
             self.reason,
             self.operation,
+            self.address,
             self.link,
         ])?;
         Ok(())
@@ -91,7 +94,7 @@ impl<'a> Row<'a> {
 
     /// The bytes of text that it holds.
     pub fn text_len(&self) -> usize {
-        let optional = [self.reason, self.operation].into_iter().flatten();
+        let optional = [self.reason, self.operation, self.address].into_iter().flatten();
         [self.rule, self.target].into_iter().chain(optional).map(str::len).sum()
     }
 }

@@ -58,6 +58,7 @@ CREATE TABLE {lane} (
     target TEXT NOT NULL,
     reason TEXT,
     operation TEXT,
+    address TEXT,
     link BLOB NOT NULL
 ) STRICT;
 ";

@@ -23,6 +23,7 @@ pub fn event(kind: Kind, decision: Decision, target: &str) -> Event {
         count: 1,
         reason: None,
         operation: None,
+        address: None,
         asked: false,
     }
 }

@@ -68,6 +68,7 @@ fn every_field_is_covered() {
         "target = '/c'",
         "reason = ''",
         "operation = 'x'",
+        "address = '192.0.2.1'",
         "link = zeroblob(16)",
         "rule = 'rule/', target = 'b'",
         "kind = 99",

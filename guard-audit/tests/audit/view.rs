@@ -66,6 +66,7 @@ fn nothing_an_agent_chose_reaches_the_terminal() {
             program: hostile(),
             argv: vec![hostile(); 500],
             operation: Some(hostile()),
+            address: Some(hostile()),
             ..record()
         });
         assert!(line.contains("\x1b[31m"), "a refusal is red");

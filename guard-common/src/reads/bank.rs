@@ -42,7 +42,9 @@ pub mod node {
     pub const HAS_DESCENT: u32 = 4;
     /// It has edges for symbols.
     pub const HAS_EDGES: u32 = 8;
-    /// It has [`CANDIDATES`]. This and the next are above any offset.
+    /// One of its candidates sets a label. This and the next two are above any offset.
+    pub const HAS_LABELS: u32 = 1 << 29;
+    /// It has [`CANDIDATES`].
     pub const HAS_CANDIDATES: u32 = 1 << 30;
     /// An exception ends here.
     pub const ENDS_EXCEPTIONS: u32 = 1 << 31;
@@ -66,8 +68,10 @@ pub mod candidate {
     pub const FACTS: u32 = 8;
     /// The fields for which of those must be true.
     pub const TRUE_FACTS: u32 = 16;
+    /// The field for the label that it sets, as a fact, or 0.
+    pub const LABELS: u32 = 24;
     /// Its size.
-    pub const BYTES: u32 = 24;
+    pub const BYTES: u32 = 28;
 }
 
 /// A cell of the globs' automaton is the next row's offset, unless it has one of these bits.

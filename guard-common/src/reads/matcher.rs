@@ -38,6 +38,8 @@ pub struct Scratch {
     pub used: u32,
     /// Not zero if names have been left out of `text`.
     pub is_cut: u32,
+    /// After [`Matcher::finish`], the labels that the read sets, as facts. A refusal sets none.
+    pub labels: u32,
     pub(super) failed: u32,
     pub(super) found: u32,
     pub(super) row: u32,
@@ -63,6 +65,7 @@ impl Scratch {
             name_hash: 0,
             used: 0,
             is_cut: 0,
+            labels: 0,
             failed: 0,
             found: 0,
             row: 0,
@@ -158,23 +161,33 @@ impl<'a, L: Loops> Matcher<'a, L> {
     #[inline(always)]
     pub fn finish(&mut self) -> u32 {
         self.scratch.best = self.word(header::DEFAULT);
+        self.scratch.labels = 0;
         L::repeat(self.active(), |index| {
             let at = self.active_node(index, self.scratch.staying.length);
             if at & node::HAS_CANDIDATES != 0 {
                 let first = self.field(at, node::CANDIDATES);
                 let count = self.field(at, node::CANDIDATES + 4);
-                L::repeat(count, |index| !self.settles(first + index * candidate::BYTES));
+                L::repeat(count, |index| {
+                    // A rule that does not decide still sets its label, so none can be left.
+                    let has_labels = at & node::HAS_LABELS != 0;
+                    !self.settles(first + index * candidate::BYTES, has_labels) || has_labels
+                });
             }
             true
         });
-        if self.scratch.failed == 0 { self.scratch.best } else { verdict::FAILED }
+        let best = if self.scratch.failed == 0 { self.scratch.best } else { verdict::FAILED };
+        if best & verdict::REFUSES != 0 {
+            self.scratch.labels = 0;
+        }
+        best
     }
 
-    /// Weighs a candidate, and returns whether those after it can be left.
+    /// Weighs a candidate, and returns whether none after it can have a better verdict.
     #[inline(always)]
-    fn settles(&mut self, rule: u32) -> bool {
+    fn settles(&mut self, rule: u32, has_labels: bool) -> bool {
         let verdict = self.word(rule + candidate::VERDICT);
-        if verdict >= self.scratch.best {
+        if verdict >= self.scratch.best && !(has_labels && self.word(rule + candidate::LABELS) != 0)
+        {
             return true;
         }
         let bits = |field| {
@@ -197,7 +210,8 @@ impl<'a, L: Loops> Matcher<'a, L> {
                 return false;
             }
         }
-        self.scratch.best = verdict;
+        self.scratch.best = self.scratch.best.min(verdict);
+        self.scratch.labels |= self.word(rule + candidate::LABELS);
         true
     }
 

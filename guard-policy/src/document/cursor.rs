@@ -1,5 +1,7 @@
 //! Reads a YAML tree by the shape that is expected of it, with errors at the right place.
 
+use std::ops::Range;
+
 use super::source::Source;
 use super::yaml::{Node, Value};
 use crate::Action;
@@ -38,6 +40,10 @@ impl<'a> Cursor<'a> {
             Value::Map(entries) if !entries.is_empty() => self.to(&entries[0].0).error(flaw),
             _ => self.source.error(self.node.span.clone(), flaw),
         }
+    }
+
+    pub fn span(self) -> Range<usize> {
+        self.node.span.clone()
     }
 
     pub fn line(self) -> usize {

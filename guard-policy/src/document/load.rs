@@ -8,14 +8,14 @@ use rustc_hash::FxHashMap;
 
 use super::cursor::{Cursor, Fields, Keys};
 use super::source::{Origin, Source};
-use super::{Defaults, Document, Rule, VERSION, yaml};
+use super::{Defaults, Document, Limits, Rule, VERSION, condition, yaml};
 use crate::error::{Error, Flaw};
 use crate::limits::{Budget, FILES, SOURCE_BYTES};
 
 const POLICY: Keys = Keys {
     of: "a policy",
-    known: &["version", "extends", "disable", "default", "rules"],
-    unsupported: &["limits", "rails"],
+    known: &["version", "extends", "disable", "default", "limits", "rules"],
+    unsupported: &["rails"],
 };
 const DEFAULT: Keys = Keys {
     of: "`default`",
@@ -36,8 +36,12 @@ struct Loader {
     met: Vec<(Origin, Option<Ids>)>,
     files: Vec<PathBuf>,
     defaults: Defaults,
-    /// A disabled rule leaves a gap, so that the positions in `by_id` stay true.
-    rules: Vec<Option<Rule>>,
+    limits: Limits,
+    /// The files that have been applied, by their position in `met`.
+    sources: FxHashMap<usize, Source>,
+    /// A disabled rule leaves a gap, so that the positions in `by_id` stay true. Each rule has its
+    /// file's position in `met`.
+    rules: Vec<Option<(Rule, usize)>>,
     by_id: FxHashMap<String, usize>,
     address_entries: usize,
 }
@@ -48,8 +52,10 @@ pub fn load(name: &Path, home: &Path) -> Result<Document, Error> {
     let (origin, path) = Origin::find(name, Path::new(""), home)?;
     let bytes = loader.read(&origin)?;
     loader.apply(origin, &path, &bytes)?;
-    let Loader { files, defaults, rules, .. } = loader;
-    Ok(Document { files, defaults, rules: rules.into_iter().flatten().collect() })
+    let Loader { files, defaults, limits, sources, rules, .. } = loader;
+    let (rules, origins): (Vec<Rule>, Vec<usize>) = rules.into_iter().flatten().unzip();
+    condition::check_all(&rules, |rule, span, flaw| sources[&origins[rule]].error(span, flaw))?;
+    Ok(Document { files, limits, defaults, rules })
 }
 
 impl Loader {
@@ -86,7 +92,11 @@ impl Loader {
         if let Some(defaults) = fields.get("default") {
             self.set_defaults(&defaults.fields(&DEFAULT)?)?;
         }
-        ids.extend(self.add_rules(&fields.items("rules"))?);
+        if let Some(limits) = fields.get("limits") {
+            self.limits.apply(limits)?;
+        }
+        ids.extend(self.add_rules(&fields.items("rules"), index)?);
+        self.sources.insert(index, source);
         self.met[index].1 = Some(ids.clone());
         Ok(ids)
     }
@@ -138,7 +148,7 @@ impl Loader {
     }
 
     /// Adds the rules of one file, and returns their ids.
-    fn add_rules(&mut self, items: &[Cursor]) -> Result<Vec<String>, Error> {
+    fn add_rules(&mut self, items: &[Cursor], file: usize) -> Result<Vec<String>, Error> {
         let mut places: FxHashMap<String, Cursor> = FxHashMap::default();
         for &item in items {
             let (rule, at) = Rule::parse(item, &mut self.budget)?;
@@ -148,7 +158,7 @@ impl Loader {
                     format!("rename this rule, or join it to the one on line {}", first.line());
                 return Err(at.error(Flaw::new(format!("two rules have the id `{id}`")).help(help)));
             }
-            self.put(id, Some(rule));
+            self.put(id, Some((rule, file)));
             // The default takes the last entry.
             if self.address_entries >= MAX_ENTRIES {
                 let message = format!("a policy may hold at most {} addresses", MAX_ENTRIES - 1);
@@ -159,9 +169,9 @@ impl Loader {
     }
 
     /// Sets the rule with this id, in the position of any earlier one.
-    fn put(&mut self, id: &str, rule: Option<Rule>) {
-        let entries = |rule: &Option<Rule>| {
-            rule.as_ref().map_or(0, |rule| rule.targets.networks.len() + rule.except.networks.len())
+    fn put(&mut self, id: &str, rule: Option<(Rule, usize)>) {
+        let entries = |rule: &Option<(Rule, usize)>| {
+            rule.as_ref().map_or(0, |(rule, _)| rule.address_entries())
         };
         let position = *self.by_id.entry(id.to_owned()).or_insert_with(|| {
             self.rules.push(None);

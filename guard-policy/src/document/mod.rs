@@ -1,15 +1,19 @@
 //! A policy as it is written: read, validated and flattened.
 
+mod condition;
 mod cursor;
 mod load;
 mod rule;
+mod run_limits;
 mod source;
 mod wire;
 mod yaml;
 
 use std::path::{Path, PathBuf};
 
+pub(crate) use condition::{Clause, ProgramKey};
 pub(crate) use rule::Rule;
+pub use run_limits::Limits;
 pub use wire::schema;
 
 use crate::{Action, Error};
@@ -21,6 +25,7 @@ const VERSION: u8 = 1;
 #[derive(Clone, Debug)]
 pub struct Document {
     files: Vec<PathBuf>,
+    limits: Limits,
     pub(crate) defaults: Defaults,
     pub(crate) rules: Vec<Rule>,
 }
@@ -58,6 +63,11 @@ impl Document {
         self.rules.len()
     }
 
+    /// How much a run may use.
+    pub fn limits(&self) -> Limits {
+        self.limits
+    }
+
     /// The policy as one file that extends nothing and gives the same verdicts.
     pub fn to_yaml(&self) -> String {
         let Defaults { read, write, exec, connect } = self.defaults;
@@ -72,6 +82,7 @@ impl Document {
                 exec: Some(exec),
                 connect: Some(connect),
             }),
+            limits: self.limits.written(),
             rules: self.rules.iter().map(|rule| rule.written.clone()).collect(),
         })
     }

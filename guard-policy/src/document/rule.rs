@@ -1,16 +1,24 @@
 //! One rule: validated, with its patterns parsed.
 
+use std::ops::Range;
+
+use super::condition::{Clause, parse_label};
 use super::cursor::{Cursor, Fields, Keys};
 use super::wire;
 use crate::error::{Error, Flaw, is_control};
 use crate::limits::{Budget, ID_LENGTH, PATTERN_BYTES, REASON_LENGTH};
-use crate::pattern::{CommandPattern, Destination, Glob, Network, PathPattern, Program};
+use crate::pattern::{
+    CommandPattern, Destination, Glob, HostPattern, Network, PathPattern, Program,
+};
 use crate::{Access, BUILTIN_RULE, DEFAULT_RULE};
 
 const RULE: Keys = Keys {
     of: "a rule",
-    known: &["id", "action", "read", "write", "files", "exec", "connect", "except", "reason"],
-    unsupported: &["label", "when", "unless"],
+    known: &[
+        "id", "action", "read", "write", "files", "exec", "connect", "except", "label", "when",
+        "unless", "reason",
+    ],
+    unsupported: &[],
 };
 const REGEX: Keys = Keys { of: "a command", known: &["regex"], unsupported: &[] };
 
@@ -23,6 +31,10 @@ pub struct Rule {
     pub targets: Patterns,
     /// What it leaves out of that.
     pub except: Patterns,
+    pub when: Option<Clause>,
+    pub unless: Option<Clause>,
+    /// Where its file has its id.
+    pub id_span: Range<usize>,
 }
 
 /// Patterns, sorted by the kind of request that they can match.
@@ -31,6 +43,7 @@ pub struct Patterns {
     pub paths: Vec<(&'static [Access], PathPattern)>,
     pub commands: Vec<CommandPattern>,
     pub networks: Vec<Network>,
+    pub hosts: Vec<HostPattern>,
     pub abstract_names: Vec<Glob>,
 }
 
@@ -67,12 +80,60 @@ impl Rule {
             exec: add("exec", Kind::Commands)?,
             connect: add("connect", Kind::Destinations)?,
             except: Vec::new(),
+            label: None,
+            when: None,
+            unless: None,
             reason: fields.get("reason").map(parse_reason).transpose()?.flatten(),
         };
         let mut except = Patterns::default();
         let kind = kind_of_exceptions(&fields)?;
         written.except = except.add_all(&fields.items("except"), kind, budget)?;
-        Ok((Self { written, targets, except }, id))
+        let permits = written.action.permits();
+        let when = Clause::parse(&fields, "when", permits, budget)?;
+        let unless = Clause::parse(&fields, "unless", !permits, budget)?;
+        written.label = parse_label(&fields, written.action)?;
+        [written.when, written.unless] =
+            [&when, &unless].map(|it| it.as_ref().map(|it| it.written.clone()));
+        Ok((Self { written, targets, except, when, unless, id_span: id.span() }, id))
+    }
+
+    pub fn clauses(&self) -> impl Iterator<Item = &Clause> {
+        self.when.iter().chain(&self.unless)
+    }
+
+    /// The programs that its commands and conditions name by path.
+    pub fn program_paths(&self) -> impl Iterator<Item = &PathPattern> {
+        let commands = self.targets.commands.iter().chain(&self.except.commands);
+        commands.chain(self.clauses().flat_map(|it| &it.programs)).filter_map(|command| {
+            match command {
+                CommandPattern::Words(Program::Path(path), _) => Some(path),
+                _ => None,
+            }
+        })
+    }
+
+    /// The most entries that it takes in the kernel's list of addresses.
+    pub fn address_entries(&self) -> usize {
+        let when = self.when.as_ref().map_or(1, |it| it.labels.len().max(1));
+        let has_both = |it: &Clause| it.key.is_some() && !it.labels.is_empty();
+        let unless = 1 + usize::from(self.unless.as_ref().is_some_and(has_both));
+        match self.targets.networks.len() {
+            0 => 0,
+            targets => (targets + self.except.networks.len()) * when * unless,
+        }
+    }
+
+    pub fn labels_reads(&self) -> bool {
+        self.written.label.is_some() && self.has_paths_for(Access::Read)
+    }
+
+    pub fn judges_sockets_by_label(&self) -> bool {
+        self.clauses().any(|clause| !clause.labels.is_empty())
+            && (self.has_paths_for(Access::Connect) || !self.targets.abstract_names.is_empty())
+    }
+
+    fn has_paths_for(&self, access: Access) -> bool {
+        self.targets.paths.iter().any(|(accesses, _)| accesses.contains(&access))
     }
 }
 
@@ -127,14 +188,6 @@ fn parse_reason(at: Cursor) -> Result<Option<String>, Error> {
 }
 
 impl Patterns {
-    /// The programs that its commands name by path.
-    pub fn program_paths(&self) -> impl Iterator<Item = &PathPattern> {
-        self.commands.iter().filter_map(|command| match command {
-            CommandPattern::Words(Program::Path(path), _) => Some(path),
-            _ => None,
-        })
-    }
-
     /// Parses and adds the items of a list, and returns them as they were written.
     fn add_all(
         &mut self,
@@ -178,6 +231,7 @@ impl Patterns {
                 for destination in Destination::parse(text)? {
                     match destination {
                         Destination::Network(network) => self.networks.push(network),
+                        Destination::Host(host) => self.hosts.push(host),
                         Destination::Socket(path) => self.paths.push((&[Access::Connect], path)),
                         Destination::Abstract(name) => self.abstract_names.push(name),
                     }
@@ -188,11 +242,15 @@ impl Patterns {
     }
 
     fn len(&self) -> usize {
-        self.paths.len() + self.commands.len() + self.networks.len() + self.abstract_names.len()
+        self.paths.len()
+            + self.commands.len()
+            + self.networks.len()
+            + self.hosts.len()
+            + self.abstract_names.len()
     }
 }
 
-fn check_text(text: &str) -> Result<(), Flaw> {
+pub fn check_text(text: &str) -> Result<(), Flaw> {
     if text.trim().is_empty() {
         return Err(Flaw::new("this pattern is empty"));
     }
@@ -206,7 +264,7 @@ fn check_text(text: &str) -> Result<(), Flaw> {
 }
 
 /// Catches slips that leave a valid path which nothing has, so that a deny would do nothing.
-fn check_single(text: &str) -> Result<(), Flaw> {
+pub fn check_single(text: &str) -> Result<(), Flaw> {
     if text.ends_with(char::is_whitespace) {
         return Err(Flaw::new("this pattern ends in white space")
             .help("remove it, or write `[ ]` if the name does end in a space"));

@@ -28,6 +28,9 @@ pub struct File {
     /// The action for what no rule matches. It is deny unless given.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub default: Option<Defaults>,
+    /// How much a run may use. Each key overrides the one inherited.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limits: Option<Limits>,
     /// The rules. Their order does not change what is allowed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rules: Vec<Rule>,
@@ -74,7 +77,7 @@ pub struct Rule {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "OneOrMany<Pattern>")]
     pub exec: Vec<Pattern>,
-    /// An address, range, `localhost` or `*`, with an optional port; `unix:PATH`; `unix:@NAME`.
+    /// A host name, address, range or `*`, with an optional port; `unix:PATH`; `unix:@NAME`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "OneOrMany<String>")]
     pub connect: Vec<Pattern>,
@@ -82,9 +85,70 @@ pub struct Rule {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "OneOrMany<Pattern>")]
     pub except: Vec<Pattern>,
+    /// A name that marks the whole run once this rule lets something through.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    /// The rule applies only if this holds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub when: Option<Condition>,
+    /// The rule does not apply if this holds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unless: Option<Condition>,
     /// Shown to the agent when it is refused, and kept in the record.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+}
+
+/// Something about the caller or its run. If both keys are given, both must hold.
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
+pub struct Condition {
+    /// The caller's real file has one of these paths or names.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "OneOrMany<String>")]
+    pub program: Vec<String>,
+    /// The run has one of these labels.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "OneOrMany<String>")]
+    pub label: Vec<String>,
+}
+
+/// How much a run may use.
+#[derive(Serialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
+pub struct Limits {
+    /// How long it may last, such as `90s` or `1h30m`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time: Option<String>,
+    /// How many processes it may have at once.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub processes: Option<u64>,
+    /// Its memory, such as `8GiB`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Size>")]
+    pub memory: Option<String>,
+    /// How many processors' worth of time it gets.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0.01))]
+    pub cpus: Option<f64>,
+    /// How much it may add to files, such as `10GiB`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Size>")]
+    pub new_bytes: Option<String>,
+    /// How many connections it may open in a minute.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub connections_per_minute: Option<u64>,
+}
+
+/// A number of bytes, with or without a unit.
+#[derive(JsonSchema)]
+#[schemars(untagged, inline)]
+#[expect(dead_code, reason = "it only describes the schema")]
+enum Size {
+    WithUnit(String),
+    Bytes(u64),
 }
 
 /// A pattern as it is written.

@@ -113,6 +113,7 @@ fn write_nodes(
             | flag(it.star.is_some(), node::HAS_STAR)
             | flag(it.descent.is_some(), node::HAS_DESCENT)
             | flag(!it.candidates.is_empty(), node::HAS_CANDIDATES)
+            | flag(it.candidates.iter().any(|rule| rule.label != 0), node::HAS_LABELS)
             | flag(!it.lifts.is_empty(), node::ENDS_EXCEPTIONS)
     };
     let mut names: Vec<u32> = (0..).zip(&trie.nodes).map(name).collect();
@@ -120,7 +121,10 @@ fn write_nodes(
     for (it, at) in trie.nodes.iter().zip(&names) {
         let words = it.candidates.iter().flat_map(|rule| {
             let own = [encode(rule.rank), rule.exceptions.map_or(0, |list| EXCEPTIONS | list)];
-            [own, halves(rule.facts[0]), halves(rule.facts[1])].into_iter().flatten()
+            [own, halves(rule.facts[0]), halves(rule.facts[1])]
+                .into_iter()
+                .flatten()
+                .chain([rule.label])
         });
         let candidates = if it.candidates.is_empty() { 0 } else { out.append(words) };
         let [star, descent] = [it.star, it.descent].map(|next| next.map_or(0, |next| names[next]));

@@ -40,6 +40,9 @@ pub enum Files<'a> {
 pub enum Unfit {
     /// The rule with this id asks, and the kernel cannot wait for an answer.
     Asks(String),
+    /// A read can set a label that a rule on unix sockets depends on, and the kernel could not
+    /// close such a socket before the read returns.
+    LabelsSockets,
     /// The tables would be too large.
     TooLarge,
 }
@@ -51,6 +54,9 @@ impl fmt::Display for Unfit {
                 f,
                 "the rule `{rule}` asks about reads, and the kernel cannot wait for an answer"
             ),
+            Self::LabelsSockets => {
+                write!(f, "a rule on unix sockets depends on a label, and reads set labels")
+            }
             Self::TooLarge => {
                 write!(f, "the read rules need more than {} KiB of tables", bank::BYTES >> 10)
             }
@@ -73,10 +79,13 @@ impl Policy {
         &'p self,
         overrides: &[Override<'_, 'p>],
     ) -> Result<ReadTables<'p>, Unfit> {
+        if self.labels_sockets {
+            return Err(Unfit::LabelsSockets);
+        }
         let default = self.verdict(None, self.default_for(Access::Read));
         let verdicts: Vec<_> =
             overrides.iter().map(|it| it.verdict).chain(self.verdicts()).chain([default]).collect();
-        let reversed = Reversed::new(&self.paths, overrides);
+        let reversed = Reversed::new(self, overrides);
         let ranks =
             reversed.nodes.iter().flat_map(|node| &node.candidates).map(|it| it.rank as usize);
         if let Some(asking) =
@@ -105,6 +114,8 @@ impl<'p> ReadTables<'p> {
     }
 
     /// The verdict that the matcher means by a word, unless that says that it failed.
+    ///
+    /// It has no labels: the matcher gives those apart from the word.
     pub fn verdict(&self, word: u32) -> Option<Verdict<'p>> {
         self.verdicts.get((word >> verdict::RANK_SHIFT) as usize).copied()
     }
@@ -112,6 +123,11 @@ impl<'p> ReadTables<'p> {
 
 /// Runs the kernel's matcher here, on a bank and an absolute path. Returns the verdict's word.
 pub fn walk(bank: &Bank, path: &[u8], is_dir: bool, facts: u64) -> u32 {
+    walk_with_labels(bank, path, is_dir, facts).0
+}
+
+/// Like [`walk`], and also returns the labels that the read sets.
+pub fn walk_with_labels(bank: &Bank, path: &[u8], is_dir: bool, facts: u64) -> (u32, u64) {
     let mut scratch = Box::new(Scratch::EMPTY);
     scratch.facts = facts;
     let mut matcher = Matcher::<Host>::new(bank, &mut scratch, is_dir);
@@ -119,7 +135,7 @@ pub fn walk(bank: &Bank, path: &[u8], is_dir: bool, facts: u64) -> u32 {
         matcher.next_name().iter_mut().zip(words(name)).for_each(|(place, word)| *place = word);
         matcher.step(name.len() as u32);
     }
-    matcher.finish()
+    (matcher.finish(), scratch.labels.into())
 }
 
 /// A name as the matcher holds it.

@@ -3,9 +3,9 @@
 use rustc_hash::FxHashMap;
 
 use super::{Files, Override};
-use crate::Access;
-use crate::matcher::{NodeId, ROOT, Rank, Role, Trie};
+use crate::matcher::{NodeId, ROOT, Rank, Role, UNLIFTED};
 use crate::pattern::{Glob, Step};
+use crate::{Access, Policy};
 
 /// A pattern covers all beneath what it matches, so these two may start at any name. The second
 /// has the patterns for folders only, and is not active at the name of a file.
@@ -40,6 +40,8 @@ pub struct Candidate {
     pub exceptions: Option<u32>,
     /// The facts that it depends on, and which of those must be true.
     pub facts: [u64; 2],
+    /// The label that it sets, as a fact, or 0.
+    pub label: u32,
 }
 
 #[derive(Default)]
@@ -52,7 +54,7 @@ pub struct Reversed {
 }
 
 impl Reversed {
-    pub fn new(trie: &Trie, overrides: &[Override]) -> Self {
+    pub fn new(policy: &Policy, overrides: &[Override]) -> Self {
         let mut this = Self::default();
         this.nodes.resize_with(PAST_THE_FILE + 1, Node::default);
         this.nodes[ANYWHERE].stays = true;
@@ -68,9 +70,13 @@ impl Reversed {
         while let Some((depth, step, id)) = waiting.pop() {
             path.truncate(depth);
             path.extend(step);
-            this.add_marks(trie, id, &path, shift);
+            this.add_marks(policy, id, &path, shift);
             waiting.extend(
-                trie.node(id).children().map(|(step, child)| (path.len(), Some(step), child)),
+                policy
+                    .paths
+                    .node(id)
+                    .children()
+                    .map(|(step, child)| (path.len(), Some(step), child)),
             );
         }
         for node in &mut this.nodes {
@@ -82,8 +88,8 @@ impl Reversed {
         this
     }
 
-    fn add_marks(&mut self, trie: &Trie, id: NodeId, path: &[Step], shift: u32) {
-        for mark in &trie.node(id).marks {
+    fn add_marks(&mut self, policy: &Policy, id: NodeId, path: &[Step], shift: u32) {
+        for mark in &policy.paths.node(id).marks {
             let start = match mark.is_dir {
                 None => ANYWHERE,
                 Some(true) => AT_FOLDERS,
@@ -95,16 +101,20 @@ impl Reversed {
                     continue;
                 }
                 _ if !mark.accesses.contains(Access::Read) => continue,
+                Role::Settles | Role::Holds(UNLIFTED) => None,
                 Role::Holds(list) => Some(list + shift),
-                Role::Settles => None,
             };
-            let candidate = Candidate { rank: mark.rank + shift, exceptions, facts: [0; 2] };
-            self.end_of(start, path).candidates.push(candidate);
+            let terms = policy.terms(mark.rank);
+            let (rank, label) = (mark.rank + shift, terms.label as u32);
+            let candidate = |facts| Candidate { rank, exceptions, facts, label };
+            self.end_of(start, path)
+                .candidates
+                .extend(terms.alternatives().into_iter().map(candidate));
         }
     }
 
     fn add_override(&mut self, rank: Rank, it: &Override) {
-        let candidate = |exceptions| Candidate { rank, exceptions, facts: [it.facts; 2] };
+        let candidate = |exceptions| Candidate { rank, exceptions, facts: [it.facts; 2], label: 0 };
         match it.files {
             Files::Only(path) => {
                 let names = path.split(|byte| *byte == b'/').filter(|name| !name.is_empty());

@@ -5,9 +5,10 @@ use std::cell::OnceCell;
 
 use regex::bytes::Regex;
 
-use super::{Rank, interpreters, names};
+use super::{Found, Rank, interpreters, names};
 use crate::context::Speller;
 use crate::document::Rule;
+use crate::facts::Terms;
 use crate::pattern::{Arguments, CommandPattern, Glob, Program, Reading, Step};
 use crate::{Action, Command, Invocation};
 
@@ -21,8 +22,25 @@ pub struct Commands(Vec<CommandRule>);
 struct CommandRule {
     rank: Rank,
     action: Action,
+    terms: Terms,
     targets: Vec<Bound>,
     except: Vec<Bound>,
+}
+
+/// The patterns of a condition on the program.
+#[derive(Debug)]
+pub struct Programs(Vec<Bound>);
+
+impl Programs {
+    pub fn new(patterns: &[CommandPattern], speller: &mut Speller) -> Self {
+        Self(patterns.iter().map(|pattern| Bound::new(pattern, speller)).collect())
+    }
+
+    /// Whether any matches the file at this real path.
+    pub fn contain(&self, path: &[u8]) -> bool {
+        let view = View::new(path.into(), &[]);
+        self.0.iter().any(|pattern| pattern.matches(&view, Reading::Narrow))
+    }
 }
 
 /// A command pattern with the run's folders filled in.
@@ -45,7 +63,7 @@ struct View<'a> {
 }
 
 impl Commands {
-    pub fn add(&mut self, rank: Rank, rule: &Rule, speller: &mut Speller) {
+    pub fn add(&mut self, rank: Rank, rule: &Rule, terms: Terms, speller: &mut Speller) {
         if rule.targets.commands.is_empty() {
             return;
         }
@@ -53,14 +71,14 @@ impl Commands {
             patterns.iter().map(|pattern| Bound::new(pattern, speller)).collect()
         };
         let (targets, except) = (bind(&rule.targets.commands), bind(&rule.except.commands));
-        self.0.push(CommandRule { rank, action: rule.written.action, targets, except });
+        self.0.push(CommandRule { rank, action: rule.written.action, terms, targets, except });
     }
 
-    /// The rule that decides a command, or `None` if that is left to `default`.
+    /// The rules that apply to a command. If none decides, that is left to `default`.
     ///
     /// Only a narrow match on the real file can let a command through. An `alert` that matches in
     /// any other way flags the command if something else permits it.
-    pub fn decide(&self, command: &Command, default: Action) -> Option<Rank> {
+    pub fn decide(&self, command: &Command, default: Action, facts: u64) -> Found {
         let views = views(command);
         let narrowly = |patterns: &[Bound]| {
             patterns.iter().any(|pattern| pattern.matches(&views[0], Reading::Narrow))
@@ -68,19 +86,20 @@ impl Commands {
         let widely = |patterns: &[Bound]| {
             patterns.iter().any(|pattern| views.iter().any(|v| pattern.matches(v, Reading::Wide)))
         };
-        let mut flagged = None;
-        for CommandRule { rank, action, targets, except } in &self.0 {
+        let (mut found, mut is_decided) = (Found::default(), false);
+        for CommandRule { rank, action, terms, targets, except } in &self.0 {
+            if (is_decided && !found.wants(*rank, terms.label)) || !terms.hold(facts) {
+                continue;
+            }
             let matches =
                 if *action == Action::Allow { narrowly(targets) } else { widely(targets) };
             if !matches || narrowly(except) {
                 continue;
             }
-            let reported = *flagged.get_or_insert(*rank);
-            if *action != Action::Alert || narrowly(targets) {
-                return Some(reported);
-            }
+            found.add(*rank, terms.label);
+            is_decided = is_decided || *action != Action::Alert || narrowly(targets);
         }
-        flagged.filter(|_| default.permits())
+        if is_decided || default.permits() { found } else { Found { rank: None, ..found } }
     }
 }
 

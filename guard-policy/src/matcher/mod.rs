@@ -1,21 +1,44 @@
 //! The compiled form of a policy's patterns, for each kind of request.
 
 mod commands;
+mod hosts;
 mod interpreters;
 mod place;
 mod sockets;
 mod trie;
 mod wildcards;
 
-pub(crate) use commands::Commands;
+pub(crate) use commands::{Commands, Programs};
+pub(crate) use hosts::Hosts;
 pub use place::Place;
 pub(crate) use sockets::Sockets;
-pub(crate) use trie::{NodeId, ROOT, Role, Trie};
+pub(crate) use trie::{NodeId, ROOT, Role, Trie, UNLIFTED};
 
 /// A rule's position when rules are sorted strictest first. Of those that match, the lowest wins.
 ///
 /// Rules are added to every matcher in this order.
 pub(crate) type Rank = u32;
+
+/// What the rules that apply to a request come to.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Found {
+    /// The rule that decides.
+    pub rank: Option<Rank>,
+    /// The labels of them all.
+    pub labels: u64,
+}
+
+impl Found {
+    /// Whether a rule could change anything, so that it is worth matching.
+    fn wants(&self, rank: Rank, label: u64) -> bool {
+        self.rank.is_none_or(|best| rank < best) || label & !self.labels != 0
+    }
+
+    fn add(&mut self, rank: Rank, label: u64) {
+        self.rank = Some(self.rank.map_or(rank, |best| best.min(rank)));
+        self.labels |= label;
+    }
+}
 
 /// The names in a path, from the top down.
 fn names(path: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {

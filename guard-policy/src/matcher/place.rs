@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::trie::{Accesses, ListId, Mark, Node, NodeId, ROOT, Role};
-use super::{Rank, names};
+use super::{Found, Rank, names};
 use crate::{Access, Action, Policy, Verdict};
 
 const PINNED: &str = "A link here would change which files the rule covers.";
@@ -29,7 +29,7 @@ pub struct Place<'p> {
 struct Cover {
     /// For each access, the best of the rules that have no exceptions.
     settled: [Rank; 3],
-    /// Rules that have matched, but have exceptions.
+    /// Rules that have matched, but have exceptions, conditions or a label.
     held: Set<(Rank, Accesses, ListId)>,
     /// The lists of exceptions of which one has matched.
     lifted: Set<ListId>,
@@ -55,12 +55,17 @@ impl Cover {
         self.lifted.binary_search(&list).is_ok()
     }
 
-    fn best(&self, access: Access) -> Option<Rank> {
-        let applies = |(_, accesses, list): &&(Rank, Accesses, ListId)| {
+    /// The rules that cover the path for an access and have to be weighed one by one.
+    fn held(&self, access: Access) -> impl Iterator<Item = Rank> {
+        let covers = move |(_, accesses, list): &&(Rank, Accesses, ListId)| {
             accesses.contains(access) && !self.is_lifted(*list)
         };
-        let held = self.held.iter().find(applies).map_or(NO_RULE, |(rank, ..)| *rank);
-        Some(held.min(self.settled[access as usize])).filter(|&rank| rank != NO_RULE)
+        self.held.iter().filter(covers).map(|(rank, ..)| *rank)
+    }
+
+    fn settled(&self, access: Access) -> Found {
+        let rank = Some(self.settled[access as usize]).filter(|&rank| rank != NO_RULE);
+        Found { rank, labels: 0 }
     }
 }
 
@@ -91,13 +96,40 @@ impl<'p> Place<'p> {
         child
     }
 
-    /// The verdict on an access to this path.
-    pub fn decide(&self, access: Access, is_dir: bool) -> Verdict<'p> {
-        let best = match self.marks(is_dir).next() {
-            Some(_) => self.cover(is_dir).best(access),
-            None => self.above.best(access),
+    /// The verdict on an access to this path, given the facts as for [`Policy::decide`].
+    pub fn decide(&self, access: Access, is_dir: bool, facts: u64) -> Verdict<'p> {
+        let find = |cover: &Cover| {
+            let mut found = cover.settled(access);
+            for rank in cover.held(access) {
+                let terms = self.policy.terms(rank);
+                if terms.hold(facts) {
+                    found.add(rank, terms.label);
+                }
+            }
+            found
         };
-        self.policy.verdict(best, self.policy.default_for(access))
+        let found = match self.marks(is_dir).next() {
+            Some(_) => find(&self.cover(is_dir)),
+            None => find(&self.above),
+        };
+        self.policy.conclude(found, self.policy.default_for(access))
+    }
+
+    /// The verdict if, of the conditional rules, just those that restrict applied; and then if
+    /// just those that permit did. Unless it refuses, each has the labels of both sorts.
+    pub fn bounds(&self, access: Access, is_dir: bool) -> [Verdict<'p>; 2] {
+        let cover = self.cover(is_dir);
+        [false, true].map(|permits| {
+            let mut found = cover.settled(access);
+            for rank in cover.held(access) {
+                let terms = self.policy.terms(rank);
+                found.labels |= terms.label;
+                if !terms.is_conditional() || self.policy.action(rank).permits() == permits {
+                    found.add(rank, 0);
+                }
+            }
+            self.policy.conclude(found, self.policy.default_for(access))
+        })
     }
 
     /// Whether every path beneath this folder is sure to get the verdicts that it would beneath
@@ -123,7 +155,7 @@ impl<'p> Place<'p> {
             [node.lead_of, guard]
         });
         let rule = self.policy.verdict(Some(pins.flatten().min()?), Action::Deny).rule;
-        Some(Verdict { action: Action::Deny, rule, reason: Some(PINNED) })
+        Some(Verdict { action: Action::Deny, rule, reason: Some(PINNED), labels: 0 })
     }
 
     fn enter(&mut self, name: &[u8]) {

@@ -4,8 +4,9 @@ use std::net::{IpAddr, SocketAddr};
 
 use guard_common::address::{Address, Entry};
 
-use super::Rank;
+use super::{Found, Rank};
 use crate::document::Rule;
+use crate::facts::Terms;
 use crate::pattern::{Glob, Network};
 use crate::{Action, Context};
 
@@ -20,58 +21,72 @@ pub struct Sockets {
 struct Listed<T> {
     rank: Rank,
     action: Action,
+    terms: Terms,
     targets: Vec<T>,
     except: Vec<T>,
 }
 
 impl Sockets {
-    pub fn add(&mut self, rank: Rank, rule: &Rule, context: &Context) {
+    pub fn add(&mut self, rank: Rank, rule: &Rule, terms: Terms, context: &Context) {
         let Rule { targets, except, .. } = rule;
         let action = rule.written.action;
         if !targets.networks.is_empty() {
             let (targets, except) = (targets.networks.clone(), except.networks.clone());
-            self.networks.push(Listed { rank, action, targets, except });
+            self.networks.push(Listed { rank, action, terms, targets, except });
         }
         if !targets.abstract_names.is_empty() {
             let bind = |names: &[Glob]| names.iter().map(|name| name.bind(context)).collect();
             let (targets, except) = (bind(&targets.abstract_names), bind(&except.abstract_names));
-            self.abstract_names.push(Listed { rank, action, targets, except });
+            self.abstract_names.push(Listed { rank, action, terms, targets, except });
         }
     }
 
-    /// The rule that decides an IP destination, judged by where its packets would go.
-    pub fn address(&self, destination: SocketAddr) -> Option<Rank> {
+    /// The rules that apply to an IP destination, judged by where its packets would go.
+    pub fn address(&self, destination: SocketAddr, facts: u64) -> Found {
         let address = IpAddr::from(Address::from(destination.ip()));
-        first(&self.networks, |network| network.contains(address, destination.port()))
+        find(&self.networks, facts, |network| network.contains(address, destination.port()))
     }
 
-    /// The rule that decides an abstract socket.
-    pub fn abstract_name(&self, name: &[u8]) -> Option<Rank> {
-        first(&self.abstract_names, |glob| glob.matches(name))
+    /// The rules that apply to an abstract socket.
+    pub fn abstract_name(&self, name: &[u8], facts: u64) -> Found {
+        find(&self.abstract_names, facts, |glob| glob.matches(name))
     }
 
-    /// Each rule in turn: its exceptions, which jump past it, and then its own ranges.
+    /// Each rule in turn, once for each way to meet its conditions: its exceptions, which jump past
+    /// it, and then its own ranges.
     pub fn entries(&self, default: Action) -> Vec<Entry> {
         let outcome = |action: Action| if action.permits() { Entry::ALLOW } else { Entry::REFUSE };
         let mut entries = Vec::new();
         for rule in &self.networks {
-            let next_rule = (entries.len() + rule.except.len() + rule.targets.len()) as u32;
-            entries.extend(rule.except.iter().map(|network| entry(network, next_rule)));
-            entries.extend(rule.targets.iter().map(|network| entry(network, outcome(rule.action))));
+            for facts in rule.terms.alternatives() {
+                let next_rule = (entries.len() + rule.except.len() + rule.targets.len()) as u32;
+                entries.extend(rule.except.iter().map(|network| entry(network, facts, next_rule)));
+                entries.extend(
+                    rule.targets.iter().map(|network| entry(network, facts, outcome(rule.action))),
+                );
+            }
         }
-        entries.push(entry(&Network { range: None, port: None }, outcome(default)));
+        entries.push(entry(&Network { range: None, port: None }, [0; 2], outcome(default)));
         entries
     }
 }
 
-fn first<T>(rules: &[Listed<T>], matches: impl Fn(&T) -> bool) -> Option<Rank> {
-    let applies =
-        |rule: &&Listed<T>| rule.targets.iter().any(&matches) && !rule.except.iter().any(&matches);
-    rules.iter().find(applies).map(|rule| rule.rank)
+fn find<T>(rules: &[Listed<T>], facts: u64, matches: impl Fn(&T) -> bool) -> Found {
+    let mut found = Found::default();
+    for Listed { rank, terms, targets, except, .. } in rules {
+        if found.wants(*rank, terms.label)
+            && targets.iter().any(&matches)
+            && terms.hold(facts)
+            && !except.iter().any(&matches)
+        {
+            found.add(*rank, terms.label);
+        }
+    }
+    found
 }
 
 /// The bits are laid out here and not by [`Address`], which would turn `0.0.0.0/1` into loopback.
-fn entry(network: &Network, then: u32) -> Entry {
+fn entry(network: &Network, [facts, true_facts]: [u64; 2], then: u32) -> Entry {
     let (version, bits) = match network.range.map(|range| range.network()) {
         None => (0, 0),
         Some(IpAddr::V4(v4)) => (4, u128::from(v4.to_bits()) << 96),
@@ -80,6 +95,8 @@ fn entry(network: &Network, then: u32) -> Entry {
     Entry {
         high: (bits >> 64) as u64,
         low: bits as u64,
+        facts,
+        true_facts,
         then,
         port: network.port.unwrap_or(0),
         prefix: network.range.map_or(0, |range| range.prefix_len()),

@@ -22,6 +22,10 @@ pub const ROOT: NodeId = 0;
 /// Names a list of exceptions. Rules with the same list share it, so it is matched only once.
 pub type ListId = u32;
 
+/// The empty list. A rule with a condition or a label has it for want of another, so that it is
+/// held beside the others and settles nothing.
+pub const UNLIFTED: ListId = ListId::MAX;
+
 #[derive(Debug)]
 pub struct Trie {
     nodes: Vec<Node>,
@@ -54,6 +58,8 @@ pub struct Mark {
     pub accesses: Accesses,
     /// `Some(true)` if only a folder matches, and `Some(false)` if a folder does not.
     pub is_dir: Option<bool>,
+    /// Whether its rule has neither a condition nor a label.
+    pub is_plain: bool,
 }
 
 /// What a match says of its rule, here and beneath.
@@ -99,6 +105,7 @@ impl Node {
         // Rules come strictest first, so one that is settled here already hides the newcomer.
         let hides = |earlier: &Mark| {
             earlier.role == Role::Settles
+                && mark.is_plain
                 && !matches!(mark.role, Role::Lifts(_))
                 && (earlier.accesses, earlier.is_dir) == (mark.accesses, mark.is_dir)
         };
@@ -123,7 +130,13 @@ impl Trie {
     pub fn protect(&mut self, rank: Rank, protected: &Protected, speller: &mut Speller) {
         let accesses = Accesses::of(protected.kinds);
         for end in self.add_lead(rank, &speller.spell(protected.path.clone())) {
-            self.node_mut(end).mark(Mark { rank, role: Role::Settles, accesses, is_dir: None });
+            self.node_mut(end).mark(Mark {
+                rank,
+                role: Role::Settles,
+                accesses,
+                is_dir: None,
+                is_plain: true,
+            });
         }
     }
 
@@ -131,16 +144,20 @@ impl Trie {
     pub fn add(&mut self, rank: Rank, rule: &Rule, speller: &mut Speller) {
         let refuses = !rule.written.action.permits();
         let (spared, exceptions) = sort_exceptions(rule);
-        let role = self.add_exceptions(rank, exceptions, speller);
+        let is_plain = rule.written.label.is_none() && rule.clauses().next().is_none();
+        let role = match self.add_exceptions(rank, exceptions, speller) {
+            Role::Settles if !is_plain => Role::Holds(UNLIFTED),
+            role => role,
+        };
         for (accesses, pattern) in &rule.targets.paths {
             let is_dir = match pattern.folders_only {
                 true => Some(true),
                 false => spared.contains(pattern).then_some(false),
             };
-            let mark = Mark { rank, role, accesses: Accesses::of(accesses), is_dir };
+            let mark = Mark { rank, role, accesses: Accesses::of(accesses), is_dir, is_plain };
             self.add_pattern(pattern, mark, refuses && accesses.contains(&Access::Write), speller);
         }
-        for program in rule.targets.program_paths().chain(rule.except.program_paths()) {
+        for program in rule.program_paths() {
             self.add_lead(rank, &speller.split(program).0);
         }
     }
@@ -161,7 +178,13 @@ impl Trie {
         let id = self.lists.len() as ListId;
         for exception in &list {
             let is_dir = exception.folders_only.then_some(true);
-            let mark = Mark { rank, role: Role::Lifts(id), accesses: Accesses::of(&[]), is_dir };
+            let mark = Mark {
+                rank,
+                role: Role::Lifts(id),
+                accesses: Accesses::of(&[]),
+                is_dir,
+                is_plain: true,
+            };
             self.add_pattern(exception, mark, false, speller);
         }
         self.lists.insert(list, id);

@@ -52,6 +52,19 @@ impl CommandPattern {
             .collect()
     }
 
+    /// Parses the name or path of a program, with no arguments.
+    pub fn parse_program(text: &str) -> Result<Vec<Self>, Flaw> {
+        let parse = |word: &String| {
+            let first = word.split(char::is_whitespace).next().unwrap_or_default();
+            if first != word && (!first.contains('/') || word.contains(" -")) {
+                return Err(Flaw::new("a condition names a program, and cannot see its arguments")
+                    .help(format!("write `{first}`, or a list for several programs")));
+            }
+            Ok(Self::Words(Program::parse(word)?, Arguments::default()))
+        };
+        braces::expand(text)?.iter().map(parse).collect()
+    }
+
     fn from_words<'a>(mut words: impl Iterator<Item = &'a str>) -> Result<Self, Flaw> {
         let program = Program::parse(words.next().unwrap_or_default())?;
         let mut arguments = Arguments::default();

@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ipnet::IpNet;
 
-use super::{Glob, PathPattern, braces};
+use super::{Glob, HostPattern, PathPattern, braces};
 use crate::error::Flaw;
 
 /// Somewhere that a run may try to reach.
@@ -12,6 +12,8 @@ use crate::error::Flaw;
 pub enum Destination {
     /// IP addresses.
     Network(Network),
+    /// Hosts, by name.
+    Host(HostPattern),
     /// Unix sockets, by path.
     Socket(PathPattern),
     /// Abstract unix sockets, by name.
@@ -39,7 +41,7 @@ impl Destination {
         for text in braces::expand(text)? {
             match text.strip_prefix("unix:") {
                 Some(socket) => all.push(unix(socket)?),
-                None => all.extend(networks(&text)?.into_iter().map(Self::Network)),
+                None => all.extend(remote(&text)?),
             }
         }
         Ok(all)
@@ -65,10 +67,10 @@ fn unix(socket: &str) -> Result<Destination, Flaw> {
     }
 }
 
-fn networks(text: &str) -> Result<Vec<Network>, Flaw> {
+fn remote(text: &str) -> Result<Vec<Destination>, Flaw> {
     if text.contains("://") {
         return Err(Flaw::new("a destination is `HOST[:PORT]`, not a URL")
-            .help("leave out the scheme and the path, as in `localhost:8080`"));
+            .help("leave out the scheme and the path, as in `example.com:443`"));
     }
     if text.starts_with(['/', '~', '$', '@']) {
         return Err(
@@ -84,16 +86,23 @@ fn networks(text: &str) -> Result<Vec<Network>, Flaw> {
     };
     let ranges = match host {
         "*" => vec![None],
-        _ if host.eq_ignore_ascii_case("localhost") => LOOPBACK.map(Some).to_vec(),
+        _ if host.strip_suffix('.').unwrap_or(host).eq_ignore_ascii_case("localhost") => {
+            LOOPBACK.map(Some).to_vec()
+        }
+        _ if host.contains(char::is_alphabetic) && !host.contains(':') => {
+            return Ok(vec![Destination::Host(HostPattern::parse(host, port)?)]);
+        }
         _ => vec![Some(parse_range(host)?)],
     };
-    Ok(ranges.into_iter().map(|range| Network { range, port }).collect())
+    Ok(ranges.into_iter().map(|range| Destination::Network(Network { range, port })).collect())
 }
 
 fn parse_port(text: &str) -> Result<Option<u16>, Flaw> {
     match text.parse() {
         Ok(port @ 1..) => Ok(Some(port)),
         _ if text == "*" => Ok(None),
+        _ if text.contains('/') => Err(Flaw::new(format!("`{text}` is not a port"))
+            .help("end with the port: rules cannot see the path of a URL")),
         _ => Err(Flaw::new(format!("`{text}` is not a port"))
             .help("write a number from 1 to 65535, several as `{80,443}`, or none for any port")),
     }
@@ -132,11 +141,6 @@ fn parse_range(host: &str) -> Result<IpNet, Flaw> {
 
 fn not_an_address(host: &str) -> Flaw {
     let forms = "write an address such as `192.0.2.1` or `[::1]`, a range such as `10.0.0.0/8`, \
-                 `localhost` or `*`";
-    let is_name = host.contains(char::is_alphabetic) && !host.contains([':', '/', ' ']);
-    if is_name {
-        Flaw::unsupported(format_args!("a host name such as `{host}`")).help(forms)
-    } else {
-        Flaw::new(format!("`{host}` is not an address or a range")).help(forms)
-    }
+                 a host name, `localhost` or `*`";
+    Flaw::new(format!("`{host}` is not an address or a range")).help(forms)
 }

@@ -5,12 +5,14 @@ mod command;
 mod destination;
 mod flag;
 mod glob;
+mod host;
 mod path;
 mod words;
 
 pub use command::{Arguments, CommandPattern, Program};
 pub use destination::{Destination, Network};
 pub use glob::{Anchor, Atom, Glob};
+pub use host::HostPattern;
 pub use path::{PathPattern, Root, Step};
 
 /// How readily a command pattern matches.

@@ -1,0 +1,129 @@
+//! The `limits` of a policy: how much a run may use.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::cursor::{Cursor, Keys};
+use super::wire;
+use crate::error::{Error, Flaw};
+
+const LIMITS: Keys = Keys {
+    of: "`limits`",
+    known: &["time", "processes", "memory", "cpus", "new_bytes", "connections_per_minute"],
+    unsupported: &[],
+};
+
+/// Each unit in milliseconds, the largest first.
+const TIMES: &[(&str, u64)] =
+    &[("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1)];
+/// Each unit in bytes, the largest first.
+const SIZES: &[(&str, u64)] = &[
+    ("TiB", 1 << 40),
+    ("TB", 1_000_000_000_000),
+    ("GiB", 1 << 30),
+    ("GB", 1_000_000_000),
+    ("MiB", 1 << 20),
+    ("MB", 1_000_000),
+    ("KiB", 1 << 10),
+    ("kB", 1000),
+    ("B", 1),
+];
+/// Amounts up to this are exact as floating-point numbers, and overflow no clock.
+const MOST: u64 = 1 << 53;
+
+/// How much a run may use. `None` is no limit, and no value is zero.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Limits {
+    /// How long it may last.
+    pub time: Option<Duration>,
+    /// How many processes it may have at once.
+    pub processes: Option<u64>,
+    /// Its memory, in bytes.
+    pub memory: Option<u64>,
+    /// How many processors' worth of time it gets.
+    pub cpus: Option<f64>,
+    /// How many bytes it may add to files.
+    pub new_bytes: Option<u64>,
+    /// How many connections it may open in a minute.
+    pub connections_per_minute: Option<u64>,
+}
+
+impl Limits {
+    /// Replaces those that a file gives.
+    pub(super) fn apply(&mut self, at: Cursor) -> Result<(), Error> {
+        let fields = at.fields(&LIMITS)?;
+        let amount = |key, parse: fn(&str) -> Option<u64>, help| {
+            let parse = |text: &str| parse(text).filter(|amount| (1..=MOST).contains(amount));
+            fields.get(key).map(|at| read(at, key, parse, help)).transpose()
+        };
+        let count = |key| amount(key, |text| text.parse().ok(), "write a whole number above zero");
+        let size = |key| amount(key, bytes, "write a size above zero, such as `512MiB` or `8GB`");
+        let help = "write a time above zero with its unit, such as `90s`, `15m` or `1h30m`";
+        let time = amount("time", milliseconds, help)?.map(Duration::from_millis);
+        let share = |text: &str| text.parse().ok().filter(|cpus| (0.01..=1e6).contains(cpus));
+        let help = "write a number of at least 0.01, such as `2` or `0.5`";
+        let cpus = fields.get("cpus").map(|at| read(at, "cpus", share, help)).transpose()?;
+        *self = Self {
+            time: time.or(self.time),
+            processes: count("processes")?.or(self.processes),
+            memory: size("memory")?.or(self.memory),
+            cpus: cpus.or(self.cpus),
+            new_bytes: size("new_bytes")?.or(self.new_bytes),
+            connections_per_minute: count("connections_per_minute")?
+                .or(self.connections_per_minute),
+        };
+        Ok(())
+    }
+
+    /// As a file would give them, if there are any.
+    pub(super) fn written(self) -> Option<wire::Limits> {
+        (self != Self::default()).then(|| wire::Limits {
+            time: self.time.map(|time| spell(time.as_millis() as u64, TIMES)),
+            processes: self.processes,
+            memory: self.memory.map(|bytes| spell(bytes, SIZES)),
+            cpus: self.cpus,
+            new_bytes: self.new_bytes.map(|bytes| spell(bytes, SIZES)),
+            connections_per_minute: self.connections_per_minute,
+        })
+    }
+}
+
+fn read<T>(
+    at: Cursor,
+    key: &str,
+    parse: impl Fn(&str) -> Option<T>,
+    help: &str,
+) -> Result<T, Error> {
+    let text = at.text()?;
+    let flaw = || Flaw::new(format!("`{text}` is not a limit for `{key}`")).help(help);
+    parse(text).ok_or_else(|| at.error(flaw()))
+}
+
+fn milliseconds(mut text: &str) -> Option<u64> {
+    let mut total = 0u64;
+    while !text.is_empty() {
+        let (part, rest) = quantity(text, TIMES)?;
+        (total, text) = (total.checked_add(part)?, rest);
+    }
+    Some(total)
+}
+
+fn bytes(text: &str) -> Option<u64> {
+    text.parse().ok().or_else(|| quantity(text, SIZES).filter(|it| it.1.is_empty()).map(|it| it.0))
+}
+
+/// Reads a number and its unit, and also returns what follows them.
+fn quantity<'a>(text: &'a str, units: &[(&str, u64)]) -> Option<(u64, &'a str)> {
+    let (number, rest) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.')?);
+    let rest = rest.trim_start();
+    let (unit, rest) = rest.split_at(rest.find(|c: char| !c.is_alphabetic()).unwrap_or(rest.len()));
+    let (_, scale) = units.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit))?;
+    Some(((number.parse::<f64>().ok()? * *scale as f64).round() as u64, rest.trim_start()))
+}
+
+/// An amount in the largest unit that holds it exactly.
+fn spell(amount: u64, units: &[(&str, u64)]) -> String {
+    let (unit, scale) = units.iter().find(|it| amount.is_multiple_of(it.1)).unwrap_or(&("", 1));
+    format!("{}{unit}", amount / scale)
+}
