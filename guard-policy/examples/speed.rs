@@ -28,6 +28,7 @@ fn policy_text(count: usize) -> Result<String, std::fmt::Error> {
             4 => format!("files: '**/config{n}/*.key'"),
             5 => format!("read: '/srv/data{n}'"),
             6 => format!("exec: 'tool{n} push --force'"),
+            _ if n % 16 == 7 => format!("connect: ['api{n}.example.com:443', '*.cdn{n}.example']"),
             _ => format!("connect: '10.{}.{}.0/24:443'", n / 256, n % 256),
         };
         writeln!(
@@ -51,7 +52,13 @@ fn time<T>(calls: u32, mut work: impl FnMut() -> T) -> Duration {
 fn main() -> Result<(), Box<dyn Error>> {
     let file = tempfile::NamedTempFile::new()?;
     let (home, workspace) = (Path::new("/home/dev"), Path::new("/home/dev/app"));
-    let context = Context { home, workspace, protected: &[], spellings: &|path| vec![path.into()] };
+    let context = Context {
+        home,
+        workspace,
+        protected: &[],
+        labels: &[],
+        spellings: &|path| vec![path.into()],
+    };
     let args: Vec<Vec<u8>> = (0..20_000).map(|n| n.to_string().into_bytes()).collect();
 
     for count in [0, 1_000, 9_000] {
@@ -62,12 +69,19 @@ fn main() -> Result<(), Box<dyn Error>> {
         for path in PATHS {
             let request =
                 Request::File { access: Access::Read, path: path.as_bytes(), is_dir: false };
-            println!("{:>10.2?}  read {path}", time(5_000, || policy.decide(black_box(&request))));
+            println!(
+                "{:>10.2?}  read {path}",
+                time(5_000, || policy.decide(black_box(&request), 0))
+            );
+        }
+        for name in ["api7.example.com", "eu.cdn7.example", "www.example.org"] {
+            let each = time(5_000, || policy.decide(black_box(&Request::Lookup(name)), 0));
+            println!("{each:>10.2?}  look up {name}");
         }
         for args in [&args[..3], &args] {
             let resolved = Invocation { program: b"/usr/bin/tool6", args };
             let command = Command { resolved, aliases: vec![resolved], locate: &|_| None };
-            let each = time(20, || policy.decide(&Request::Exec(&command)));
+            let each = time(20, || policy.decide(&Request::Exec(&command), 0));
             println!("{each:>10.2?}  exec with {} arguments", args.len());
         }
     }

@@ -55,6 +55,15 @@ TIME                 RUN             DECISION  KIND     TARGET                  
 }
 
 #[test]
+fn an_address_follows_its_name() {
+    let address = Some("192.0.2.1".into());
+    let record = Record { target: "example.com:443".into(), address, ..record() };
+    assert!(
+        plain(&View::in_zone(TimeZone::UTC).line(&record)).contains("example.com:443 [192.0.2.1]")
+    );
+}
+
+#[test]
 fn nothing_an_agent_chose_reaches_the_terminal() {
     let hostile = || "x\x1b[2J\x1b]0;title\x07\r\n\0\u{202e}".to_owned();
     for &kind in Kind::ALL {

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use guard_common::reads::{Bank, bank, fact};
-use guard_policy::kernel::{Files, Override, ReadTables, Unfit, walk};
+use guard_policy::kernel::{Files, Override, ReadTables, Unfit, walk_with_labels};
 use guard_policy::{Access, Action, Policy, Request, Verdict};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -25,18 +25,16 @@ fn verdicts<'p>(
     BANK.with(|bank| tables.write(bank));
     let paths = paths.iter().map(AsRef::as_ref);
     paths
-        .map(|path| tables.verdict(BANK.with(|bank| walk(bank, path, path.ends_with(b"/"), facts))))
+        .map(|path| BANK.with(|bank| walk_with_labels(bank, path, path.ends_with(b"/"), facts)))
+        .map(|(word, labels)| Some(Verdict { labels, ..tables.verdict(word)? }))
         .collect()
 }
 
 fn assert_same(policy: &Policy, paths: &[impl AsRef<[u8]>]) {
     for (path, found) in paths.iter().zip(verdicts(&policy.read_tables(&[]).unwrap(), paths, 0)) {
         let path = path.as_ref();
-        let expected = policy.decide(&Request::File {
-            access: Access::Read,
-            path,
-            is_dir: path.ends_with(b"/"),
-        });
+        let expected = policy
+            .decide(&Request::File { access: Access::Read, path, is_dir: path.ends_with(b"/") }, 0);
         assert_eq!(found, Some(expected), "{}", path.escape_ascii());
     }
 }
@@ -64,12 +62,14 @@ proptest! {
         rules in laws::rules(),
         default in select(&[Action::Allow, Action::Alert, Action::Deny, Action::Kill]),
         paths in vec((laws::path(), select(&["", "/"])).prop_map(|(path, end)| path + end), 60),
+        caller in laws::caller(),
     ) {
         let rules: Vec<Rule> = rules.into_iter().filter(|rule| rule.action != Action::Ask).collect();
         let policy = policy(&laws::text(&rules, default));
-        for (path, found) in paths.iter().zip(verdicts(&policy.read_tables(&[]).unwrap(), &paths, 0)) {
-            let expected = reference::decide(&rules, default, &format!("read {path}"));
-            prop_assert_eq!(found.map(|it| (it.action, it.rule)), Some(expected), "{}", path);
+        let (tables, facts) = (policy.read_tables(&[]).unwrap(), laws::facts(&policy, &caller));
+        for (path, found) in paths.iter().zip(verdicts(&tables, &paths, facts)) {
+            let expected = reference::decide(&rules, default, &format!("read {path}"), &caller);
+            prop_assert_eq!(found.map(|it| laws::answer(&policy, it)), Some(expected), "{}", path);
         }
     }
 
@@ -119,7 +119,7 @@ fn the_default_policy_and_a_thousand_rules_fit() {
 
 #[test]
 fn an_override_goes_first_where_its_facts_are_true() {
-    let verdict = |action, rule| Verdict { action, rule, reason: None };
+    let verdict = |action, rule| Verdict { action, rule, reason: None, labels: 0 };
     let policy =
         policy(&rules(&["id: all, action: allow, read: /", "id: env, action: kill, read: /a/env"]));
     let all_but = Files::AllBut { files: &["stat"], folders: &["[0-9]*"] };
@@ -154,6 +154,10 @@ fn what_the_kernel_cannot_do_is_named() {
     let unfit = |rule| policy(&rules(&[rule])).read_tables(&[]).err();
     assert_eq!(unfit("id: q, action: ask, read: /a"), Some(Unfit::Asks("q".to_owned())));
     assert_eq!(unfit("id: q, action: ask, write: /a"), None);
+    let sockets = "id: s, action: deny, connect: 'unix:@*', when: {label: x}";
+    let beside = |setter| policy(&rules(&[sockets, setter])).read_tables(&[]).err();
+    assert_eq!(beside("id: l, action: allow, read: /a, label: x"), Some(Unfit::LabelsSockets));
+    assert_eq!(beside("id: l, action: allow, write: /a, label: x"), None);
     assert_eq!(
         unfit("id: q, action: deny, read: '/*a??????????????????????'"),
         Some(Unfit::TooLarge)

@@ -2,10 +2,12 @@
 
 mod built_in;
 mod commands;
+mod conditions;
 mod destinations;
 mod errors;
 mod kernel;
 mod laws;
+mod limits;
 mod loading;
 mod paths;
 mod reference;

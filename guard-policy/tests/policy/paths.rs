@@ -38,7 +38,7 @@ fn a_pattern_matches_what_it_says() {
 #[test]
 fn a_name_need_not_be_utf8() {
     let policy = policy(&rules(&["id: it, action: deny, read: '/a?[!x]*.key'"]));
-    assert_eq!(policy.place(b"/a\xff\xc3\xfe.key").decide(Access::Read, false).rule, "it");
+    assert_eq!(policy.place(b"/a\xff\xc3\xfe.key").decide(Access::Read, false, 0).rule, "it");
 }
 
 #[test]

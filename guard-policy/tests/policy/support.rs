@@ -1,6 +1,7 @@
 //! A made-up machine, and requests written as text.
 
 use std::fs;
+use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
 use guard_policy::{
@@ -31,7 +32,7 @@ fn spellings(path: &Path) -> Vec<PathBuf> {
 
 pub fn context() -> Context<'static> {
     let (home, workspace) = (Path::new(HOME), Path::new(WORKSPACE));
-    Context { home, workspace, protected: &[], spellings: &spellings }
+    Context { home, workspace, protected: &[], labels: &[], spellings: &spellings }
 }
 
 pub fn load(text: impl AsRef<[u8]>) -> Result<Document, Error> {
@@ -53,35 +54,63 @@ pub fn policy(text: &str) -> Policy {
 
 /// Judges `read PATH`, `write PATH`, `connect ADDRESS|PATH|@NAME` or `exec WORDS`.
 ///
+/// Names are in `connect NAME:PORT`, `connect NAME=ADDRESS:PORT` and `lookup NAME`.
 /// A path that ends in `/` is a folder. A program without a slash is in `/usr/bin`.
 pub fn judge<'p>(policy: &'p Policy, request: &str) -> Verdict<'p> {
+    judge_with(policy, request, 0)
+}
+
+pub fn judge_with<'p>(policy: &'p Policy, request: &str, facts: u64) -> Verdict<'p> {
+    let decide = |request: &Request| policy.decide(request, facts);
     let (kind, target) = request.split_once(' ').unwrap();
     let file =
         |access| Request::File { access, path: target.as_bytes(), is_dir: target.ends_with('/') };
     match kind {
-        "read" => policy.decide(&file(Access::Read)),
-        "write" => policy.decide(&file(Access::Write)),
-        "connect" if target.starts_with('/') => policy.decide(&file(Access::Connect)),
+        "read" => decide(&file(Access::Read)),
+        "write" => decide(&file(Access::Write)),
+        "connect" if target.starts_with('/') => decide(&file(Access::Connect)),
         "connect" => match target.strip_prefix('@') {
-            Some(name) => policy.decide(&Request::Abstract(name.as_bytes())),
-            None => policy.decide(&Request::Address(target.parse().unwrap())),
+            Some(name) => decide(&Request::Abstract(name.as_bytes())),
+            None => decide(&match endpoint(target) {
+                (Some(name), address, port) => Request::Host { name, port, address },
+                (None, ..) => Request::Address(target.parse().unwrap()),
+            }),
         },
-        "exec" => exec(policy, &target.split(' ').collect::<Vec<_>>()),
+        "lookup" => decide(&Request::Lookup(target)),
+        "exec" => exec_with(policy, &target.split(' ').collect::<Vec<_>>(), facts),
         _ => panic!("`{kind}` is no kind of request"),
     }
 }
 
 pub fn exec<'p>(policy: &'p Policy, words: &[&str]) -> Verdict<'p> {
+    exec_with(policy, words, 0)
+}
+
+fn exec_with<'p>(policy: &'p Policy, words: &[&str], facts: u64) -> Verdict<'p> {
     let real = |folder: &str, name: &str| {
         let real = spellings(&Path::new(folder).join(name)).pop().unwrap();
         real.into_os_string().into_encoded_bytes()
     };
     let args: Vec<Vec<u8>> = words[1..].iter().map(|word| word.as_bytes().to_vec()).collect();
-    policy.decide(&Request::Exec(&Command {
-        resolved: Invocation { program: &real("/usr/bin", words[0]), args: &args },
-        aliases: vec![Invocation { program: words[0].as_bytes(), args: &args }],
-        locate: &|word| Some(real(WORKSPACE, str::from_utf8(word).ok()?)),
-    }))
+    policy.decide(
+        &Request::Exec(&Command {
+            resolved: Invocation { program: &real("/usr/bin", words[0]), args: &args },
+            aliases: vec![Invocation { program: words[0].as_bytes(), args: &args }],
+            locate: &|word| Some(real(WORKSPACE, str::from_utf8(word).ok()?)),
+        }),
+        facts,
+    )
+}
+
+/// The name, address and port of a `connect` request.
+pub fn endpoint(target: &str) -> (Option<&str>, Option<IpAddr>, u16) {
+    let (host, port) = target.rsplit_once(':').unwrap();
+    let address = |text: &str| text.trim_matches(['[', ']']).parse().ok();
+    let (name, address) = match host.split_once('=') {
+        Some((name, text)) => (Some(name), address(text)),
+        None => (address(host).is_none().then_some(host), address(host)),
+    };
+    (name, address, port.parse().unwrap())
 }
 
 /// Asserts each request's verdict, written as `ACTION RULE`.
