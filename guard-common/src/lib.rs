@@ -8,6 +8,7 @@
 
 pub mod address;
 pub mod device;
+pub mod dial;
 pub mod digest;
 pub mod event;
 pub mod offsets;

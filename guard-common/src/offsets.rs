@@ -33,6 +33,7 @@ offsets! {
         task_fs = "task_struct"."fs",
         mm_arg_start = "mm_struct"."arg_start",
         mm_arg_end = "mm_struct"."arg_end",
+        mm_environment = "mm_struct"."env_start",
         fs_root = "fs_struct"."root",
         binprm_file = "linux_binprm"."file",
         file_path = "file"."f_path",

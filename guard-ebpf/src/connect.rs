@@ -1,19 +1,21 @@
-//! Address rules, on every connect and datagram of a run's sockets.
-//!
-//! These programs are attached to each run's cgroup, and see no other socket.
+//! Address rules, on every connect and datagram of a run's sockets, and on every packet once the
+//! run has a label. These programs are attached to each run's cgroup, and see no other socket.
 
-use aya_ebpf::macros::{cgroup_sock, cgroup_sock_addr};
-use aya_ebpf::programs::{SockAddrContext, SockContext};
-use guard_common::address::{Address, MAX_ENTRIES, Step};
+use aya_ebpf::macros::{cgroup_skb, cgroup_sock, cgroup_sock_addr};
+use aya_ebpf::programs::{SkBuffContext, SockAddrContext, SockContext};
+use guard_common::address::{Address, Entry, MAX_ENTRIES, Step};
+use guard_common::dial::{DIALS, Dial, endpoint};
 use guard_common::event::Event;
+use guard_common::reads::fact;
 use guard_common::table::Table;
 
-use crate::kernel::{self, Loop, destination};
-use crate::run::{self, Run};
+use crate::kernel::{self, Loop, peek};
+use crate::run::Run;
+use crate::socket::{self, Packet, v4, v6};
 
 #[cgroup_sock(sock_create)]
 fn guard_socket(context: SockContext) -> i32 {
-    i32::from(run::claim(&context))
+    i32::from(socket::claim(&context))
 }
 
 #[cgroup_sock_addr(connect4)]
@@ -36,54 +38,107 @@ fn guard_send6(context: SockAddrContext) -> i32 {
     judge(&context, v6(&context))
 }
 
-#[inline(always)]
-fn v4(context: &SockAddrContext) -> Address {
-    Address::v4(u32::from_be(destination(context, |to| &to.user_ip4)))
-}
-
-#[inline(always)]
-fn v6(context: &SockAddrContext) -> Address {
-    let part = |i: usize| u64::from(u32::from_be(destination(context, |to| &to.user_ip6[i])));
-    Address::v6(part(0) << 32 | part(1), part(2) << 32 | part(3))
-}
-
 /// Returns 1 to allow and 0 to refuse.
 #[inline(always)]
 fn judge(context: &SockAddrContext, address: Address) -> i32 {
-    let Some(run) = Run::of_socket(context) else { return 0 };
-    let port = u16::from_be(destination(context, |to| &to.user_port) as u16);
-    // VERIFIER: Linux 6.1 checks only a loop's first turn, and removes the branches that this
-    // cannot take. So whatever a turn changes and later tests must start as an unknown value.
-    let next = run.table.first_address;
-    let mut scan = Scan { table: run.table, address, port: port.into(), next, allowed: 0 };
-    scan.repeat(MAX_ENTRIES as u32);
-    if scan.allowed != 0 {
+    let Some(state) = socket::state(context) else { return 0 };
+    let Some(run) = Run::of(state.cgroup) else { return 0 };
+    let (port, cookie) = (socket::port(context), socket::cookie(context));
+    let told = &run.table.dials[cookie as usize % DIALS];
+    if peek(&told.cookie) == cookie {
+        let three = |words: &[_; 3]| [peek(&words[0]), peek(&words[1]), peek(&words[2])];
+        state.dial.facts = peek(&told.facts);
+        state.dial.closers = peek(&told.closers);
+        state.dial.vouched = three(&told.vouched);
+        state.dial.shown = three(&told.shown);
+    }
+    state.dial.cookie = cookie;
+    if allows(run.table, &state.dial, address, port) {
         return 1;
     }
     run.report(&Event { kind: Event::CONNECT, port, address, ..Event::default() });
     0
 }
 
+#[cgroup_skb(egress)]
+fn guard_egress(context: SkBuffContext) -> i32 {
+    let Some(run) = Run::of(socket::cgroup_of(&context)).filter(|run| peek(&run.table.labels) != 0)
+    else {
+        return 1;
+    };
+    // A datagram of a socket with no peer has just been judged.
+    let Some(Packet { address, port, dial }) = Packet::of(&context) else { return 1 };
+    i32::from(match dial.filter(|dial| dial.cookie != 0) {
+        Some(dial) => allows(run.table, dial, address, port),
+        // Nobody judged a connection that the run accepted, so only rules on labels close it.
+        None => {
+            scan(run.table, address, port, peek(&run.table.labels), fact::LABELS) != Step::Refuse
+        }
+    })
+}
+
+#[inline(always)]
+fn allows(table: &Table, dial: &Dial<u64>, address: Address, port: u16) -> bool {
+    let labels = peek(&table.labels);
+    if socket::is_same(&dial.vouched, &endpoint(&address, port)) {
+        return labels & dial.closers == 0;
+    }
+    scan(table, address, port, dial.facts | labels, 0) == Step::Allow
+}
+
+/// Reads the address rules. Unless `only` is 0, it skips those that depend on none of these facts.
+#[inline(always)]
+fn scan(table: &Table, address: Address, port: u16, facts: u64, only: u64) -> Step {
+    let (start, count) = Table::addresses_in_force(peek(&table.address_rules));
+    // VERIFIER: Linux 6.1 checks only a loop's first turn, and removes the branches that this
+    // cannot take. So whatever a turn changes and later tests must start as an unknown value.
+    let next = u64::from(count) >> 31;
+    let mut scan = Scan {
+        table,
+        address,
+        port: port.into(),
+        facts,
+        only,
+        start: start as u64,
+        next,
+        outcome: 0,
+    };
+    scan.repeat(count.min(MAX_ENTRIES as u32));
+    match scan.outcome {
+        ALLOWED => Step::Allow,
+        REFUSED => Step::Refuse,
+        _ => Step::Next(0),
+    }
+}
+
+const ALLOWED: u64 = 1;
+const REFUSED: u64 = 2;
+
 struct Scan<'a> {
     table: &'a Table,
     address: Address,
     port: u64,
+    facts: u64,
+    only: u64,
+    start: u64,
     next: u64,
-    allowed: u64,
+    outcome: u64,
 }
 
 impl Loop for Scan<'_> {
     #[inline(always)]
     fn turn(&mut self, index: u32) -> bool {
-        let entry = &self.table.addresses[kernel::opaque(index.into()) as usize % MAX_ENTRIES];
-        if u64::from(index) < self.next {
+        let place = kernel::opaque(self.start + u64::from(index)) as usize;
+        let [a, b, c, d, e] = &self.table.addresses[place % (2 * MAX_ENTRIES)];
+        let entry = Entry::from_words([peek(a), peek(b), peek(c), peek(d), peek(e)]);
+        if u64::from(index) < self.next || (self.only != 0 && entry.facts & self.only == 0) {
             return true;
         }
-        match entry.step(index, &self.address, self.port as u16) {
+        match entry.step(index, &self.address, self.port as u16, self.facts) {
             Step::Next(next) => self.next = next.into(),
-            Step::Refuse => return false,
-            Step::Allow => self.allowed = 1,
+            Step::Refuse => self.outcome = REFUSED,
+            Step::Allow => self.outcome = ALLOWED,
         }
-        self.allowed == 0
+        self.outcome == 0
     }
 }

@@ -10,7 +10,7 @@ use aya_ebpf::programs::RawTracePointContext;
 use aya_log_ebpf::error;
 use guard_common::digest::{BLOCK_BYTES, Digest};
 use guard_common::event::Event;
-use guard_common::table::{APPROVALS, Table};
+use guard_common::table::{APPROVALS, TAMPERED, Table};
 
 use crate::kernel::{self, Loop, offset, word};
 use crate::path::{Step, Walk};
@@ -27,7 +27,14 @@ fn guard_exec(context: RawTracePointContext) -> i32 {
     let file = word(binprm + offset(|o| &o.binprm_file)).unwrap_or(0);
     let digest = digest(run.table, task, file);
     if let Some(approval) = digest.and_then(|digest| use_approval(run.table, digest)) {
-        run::set_command(file, approval);
+        let facts = kernel::peek(&run.table.approval_facts[approval as usize % APPROVALS]);
+        if facts & TAMPERED != 0 {
+            let mm = word(task + offset(|o| &o.task_mm)).unwrap_or(0);
+            let (place, bit) =
+                Table::tampered_bit(word(mm + offset(|o| &o.mm_environment)).unwrap_or(0));
+            kernel::set_bits(&run.table.tampered[place], bit);
+        }
+        run::set_command(file, [approval, facts & !TAMPERED]);
         return 0;
     }
     let status = kernel::kill_current();

@@ -3,12 +3,15 @@
 use guard_common::device::{Danger, danger};
 use guard_common::reads::{Reads, fact};
 
-use crate::kernel::{Typed, offset, read_offset, word};
+use crate::kernel::{Typed, offset, peek, read_offset, word};
+use crate::run::{self, Run};
 
 const PROC_MAGIC: u64 = 0x9fa0;
 
 /// The [facts](fact) of a file that a process of a run opens.
-#[inline(always)]
+///
+/// VERIFIER: a function of its own, so that its stack is not beneath the matcher's loops.
+#[inline(never)]
 pub fn of(task: Typed, file: Typed, reads: &Reads, cgroup: u64) -> u64 {
     let inode = file.follow(read_offset(|o| &o.file_inode));
     let number: u64 = inode.get(read_offset(|o| &o.inode_number));
@@ -28,7 +31,19 @@ pub fn of(task: Typed, file: Typed, reads: &Reads, cgroup: u64) -> u64 {
     if is_proc && is_of_the_run(file, cgroup) != Some(true) {
         facts |= fact::OTHER_PROCESS;
     }
+    if peek(&reads.has_conditions) != 0 {
+        let known = command(task).filter(|[number, _]| *number >= peek(&reads.first_command));
+        facts |= known.map_or(peek(&reads.unknown_program), |[_, facts]| facts);
+        facts |= Run::of(cgroup).map_or(fact::LABELS, |run| peek(&run.table.labels));
+    }
     facts
+}
+
+/// The number and the facts of the approval with which a process's program started.
+#[inline(always)]
+pub fn command(task: Typed) -> Option<[u64; 2]> {
+    let mm = task.follow(offset(|o| &o.task_mm));
+    run::command_of(word(mm.address() + read_offset(|o| &o.mm_program))?)
 }
 
 /// The dentry of a pseudo-terminal points to its `tty_struct`.

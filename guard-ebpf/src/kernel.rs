@@ -7,9 +7,10 @@ use core::ptr;
 use core::sync::atomic::AtomicU64;
 
 use aya_ebpf::Global;
-use aya_ebpf::bindings::{bpf_pidns_info, bpf_sock_addr};
+use aya_ebpf::bindings::bpf_func_id::BPF_FUNC_loop;
+use aya_ebpf::bindings::bpf_pidns_info;
 use aya_ebpf::helpers::{self, generated};
-use aya_ebpf::programs::{LsmContext, SockAddrContext};
+use aya_ebpf::programs::LsmContext;
 use guard_common::digest::{BLOCK_BYTES, Block};
 use guard_common::offsets::{Offsets, ReadOffsets};
 use guard_common::reads::NAME_WORDS;
@@ -180,8 +181,19 @@ pub trait Loop: Sized {
             u64::from(!state.turn(index))
         }
         let (callback, state) = (callback::<Self> as *mut c_void, ptr::from_mut(self).cast());
-        // SAFETY: the callback takes this very type, and does not outlive the call.
-        unsafe { generated::bpf_loop(limit, callback, state, 0) };
+        // VERIFIER: when it inlines the helper it compares all 64 bits of the limit, and the usual
+        // binding leaves the upper half to chance.
+        type Helper = unsafe extern "C" fn(u64, *mut c_void, *mut c_void, u64) -> i64;
+        // SAFETY: a helper is called by its number. The callback takes this very type, and does
+        // not outlive the call.
+        unsafe {
+            core::mem::transmute::<usize, Helper>(BPF_FUNC_loop as usize)(
+                limit.into(),
+                callback,
+                state,
+                0,
+            )
+        };
     }
 }
 
@@ -216,12 +228,12 @@ pub fn kill_current() -> i64 {
     unsafe { generated::bpf_send_signal(9) }
 }
 
-/// One 32-bit field of the destination that a program is asked about.
+/// Sets bits in a shared word.
 #[inline(always)]
-pub fn destination(context: &SockAddrContext, pick: impl FnOnce(&bpf_sock_addr) -> &u32) -> u32 {
-    // SAFETY: the kernel passes a valid context.
-    // VERIFIER: a volatile read is not merged with its neighbours into one that is refused.
-    unsafe { ptr::read_volatile(pick(&*context.sock_addr)) }
+pub fn set_bits(word: &AtomicU64, bits: u64) {
+    use core::intrinsics::{AtomicOrdering, atomic_or};
+    // SAFETY: the pointer comes from an atomic.
+    unsafe { atomic_or::<u64, u64, { AtomicOrdering::SeqCst }>(word.as_ptr(), bits) };
 }
 
 /// Adds one to a shared counter. `core` offers no atomic arithmetic on this target.

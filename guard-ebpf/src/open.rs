@@ -102,7 +102,9 @@ impl Loop for Open<'_> {
         let digest = self.digest(generation);
         let [tag, value] = &self.reads.memo[(digest >> 1) as usize % MEMO];
         let is_memorable = verdict != verdict::FAILED && self.scratch.is_cut == 0;
+        let mut labels = u64::from(self.scratch.labels) & !self.scratch.facts;
         if attempt == 0 {
+            labels = 0;
             let remembered = peek(value) ^ digest;
             if !is_memorable || peek(tag) != digest || remembered >> 32 != 0 {
                 return true;
@@ -118,6 +120,10 @@ impl Loop for Open<'_> {
                 return true;
             }
             verdict = verdict::FAILED;
+        } else if labels != 0 && verdict & verdict::REFUSES == 0 {
+            // Before the read returns. With its labels set, the same read has another digest.
+            let Some(run) = run::Run::of(self.cgroup) else { return false };
+            kernel::set_bits(&run.table.labels, labels);
         } else if attempt != 0 && is_memorable {
             kernel::poke(tag, digest);
             kernel::poke(value, digest ^ u64::from(verdict));

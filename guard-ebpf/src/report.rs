@@ -4,15 +4,18 @@ use guard_common::event::{Event, Read};
 use guard_common::reads::bank::{mix, verdict};
 use guard_common::reads::{FOLD_COUNT, FOLDS, RING_BYTES, TEXT_WORDS};
 
-use crate::kernel::{self, offset, peek, read_offset, word};
+use crate::facts;
+use crate::kernel::{self, peek, read_offset};
 use crate::open::Open;
-use crate::run::{self, Run};
+use crate::run::Run;
 
 /// The part of the ring that allowed reads may fill. The rest is kept for refusals.
 const ROUTINE_BYTES: u64 = RING_BYTES as u64 / 2;
 
 /// Returns false, having reported nothing, if the scratch was lost and the read must be judged again.
-#[inline(always)]
+///
+/// VERIFIER: a function of its own, so that its stack is not beneath the matcher's loops.
+#[inline(never)]
 pub fn read(open: &Open, verdict: u32, generation: u64, digest: u64) -> bool {
     let process = u64::from(open.task.get::<u32>(read_offset(|o| &o.task_pid)))
         | open.task.get::<u64>(read_offset(|o| &o.task_execs)) << 32;
@@ -45,7 +48,7 @@ pub fn read(open: &Open, verdict: u32, generation: u64, digest: u64) -> bool {
                 verdict,
                 fold: if kernel::replace(fold, 0, tag) { place as u32 } else { Read::NO_FOLD },
                 generation,
-                command: command(open).unwrap_or(0),
+                command: facts::command(open.task).map_or(0, |[number, _]| number),
                 time: kernel::now(),
             })
         });
@@ -53,10 +56,4 @@ pub fn read(open: &Open, verdict: u32, generation: u64, digest: u64) -> bool {
         kernel::add_one(if is_notable { &run.table.lost } else { &open.reads.lost });
     }
     is_whole
-}
-
-#[inline(always)]
-fn command(open: &Open) -> Option<u64> {
-    let mm = open.task.follow(offset(|o| &o.task_mm));
-    run::command_of(word(mm.address() + read_offset(|o| &o.mm_program))?)
 }

@@ -1,4 +1,4 @@
-//! The maps through which a process or a socket leads to its run.
+//! The maps through which a cgroup leads to its run.
 
 #![allow(unsafe_code)]
 
@@ -7,11 +7,10 @@ use core::mem::MaybeUninit;
 use core::ptr::{self, NonNull};
 
 use aya_ebpf::bindings::bpf_map_type::{BPF_MAP_TYPE_ARRAY, BPF_MAP_TYPE_PERCPU_ARRAY};
-use aya_ebpf::bindings::{BPF_F_MMAPABLE, BPF_RB_AVAIL_DATA, BPF_SK_STORAGE_GET_F_CREATE};
-use aya_ebpf::btf_maps::{HashOfMaps, LruHashMap, RingBuf, SkStorage};
-use aya_ebpf::helpers::generated::{self, bpf_sk_storage_get};
+use aya_ebpf::bindings::{BPF_F_MMAPABLE, BPF_RB_AVAIL_DATA};
+use aya_ebpf::btf_maps::{HashOfMaps, LruHashMap, RingBuf};
+use aya_ebpf::helpers::generated;
 use aya_ebpf::macros::btf_map;
-use aya_ebpf::programs::{SockAddrContext, SockContext};
 use guard_common::event::{Event, RING_BYTES, Read};
 use guard_common::reads::{Reads, Scratch};
 use guard_common::table::{MAX_RUNS, Table};
@@ -62,15 +61,10 @@ static READS: HashOfMaps<u64, Mapped<{ size_of::<Reads>() }>, MAX_RUNS> = HashOf
 #[btf_map]
 static SCRATCHES: HashOfMaps<u64, PerCpu<{ size_of::<Scratch>() }>, MAX_RUNS> = HashOfMaps::new();
 
-/// The approval with which each program started, by the address of its open file. That is new at
+/// The number and the facts of the approval with which each program started, by the address of its open file. That is new at
 /// every exec, and a forked process shares it.
 #[btf_map]
-static COMMANDS: LruHashMap<u64, u64, 16384> = LruHashMap::new();
-
-/// The cgroup in which each socket was made. The supervisor connects a run's sockets from
-/// outside the run, so the current process says nothing about them.
-#[btf_map]
-static SOCKETS: SkStorage<u64> = SkStorage::new();
+static COMMANDS: LruHashMap<u64, [u64; 2], 16384> = LruHashMap::new();
 
 /// A live run.
 pub struct Run {
@@ -83,13 +77,6 @@ impl Run {
     #[inline(always)]
     pub fn current() -> Option<Self> {
         Self::of(kernel::current_cgroup())
-    }
-
-    /// The run that made a socket.
-    #[inline(always)]
-    pub fn of_socket(context: &SockAddrContext) -> Option<Self> {
-        // SAFETY: the helper returns null or the socket's value, which nothing changes.
-        Self::of(*unsafe { SOCKETS.get_ptr_mut(context).as_ref() }?)
     }
 
     #[inline(always)]
@@ -161,16 +148,6 @@ impl Run {
     }
 }
 
-/// Marks a new socket as the current run's. Returns whether that worked.
-#[inline(always)]
-pub fn claim(context: &SockContext) -> bool {
-    let mut cgroup = kernel::current_cgroup();
-    let map = ptr::from_ref(&SOCKETS).cast_mut().cast::<c_void>();
-    let (value, flags) = (ptr::from_mut(&mut cgroup).cast(), BPF_SK_STORAGE_GET_F_CREATE.into());
-    // SAFETY: the context is the socket, and the value has the map's type.
-    !unsafe { bpf_sk_storage_get(map, context.sock.cast(), value, flags) }.is_null()
-}
-
 /// The read rules of a cgroup, if it is a run that has them.
 #[inline(always)]
 pub fn reads(cgroup: u64) -> Option<&'static Reads> {
@@ -188,12 +165,12 @@ pub fn scratch(cgroup: u64) -> Option<&'static mut Scratch> {
 
 /// Remembers the approval with which a program's file was started.
 #[inline(always)]
-pub fn set_command(file: u64, approval: u64) {
+pub fn set_command(file: u64, approval: [u64; 2]) {
     let _ = COMMANDS.insert(file, approval, 0);
 }
 
 #[inline(always)]
-pub fn command_of(file: u64) -> Option<u64> {
+pub fn command_of(file: u64) -> Option<[u64; 2]> {
     // SAFETY: the value is copied at once, and any bits are valid.
     unsafe { COMMANDS.get(file) }.copied()
 }

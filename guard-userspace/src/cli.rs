@@ -97,7 +97,7 @@ pub struct Audit {
     /// Only this decision: allow, alert, deny or kill
     #[arg(long)]
     pub decision: Option<Decision>,
-    /// Only this kind: run, exec, read, write, connect or lost
+    /// Only this kind: run, exec, read, write, connect, dns or lost
     #[arg(long)]
     pub kind: Option<Kind>,
     /// Only from this time on, such as 10m, 2h or 2026-12-31
@@ -133,6 +133,12 @@ pub enum Policy {
         /// Print one JSON object
         #[arg(long, global = true)]
         json: bool,
+        /// As if this program asked
+        #[arg(long, global = true, value_name = "PATH")]
+        program: Option<PathBuf>,
+        /// As if the run had this label
+        #[arg(long, global = true, value_name = "NAME")]
+        label: Vec<String>,
         #[command(subcommand)]
         question: Question,
     },
@@ -146,7 +152,7 @@ pub enum Question {
     Read { path: PathBuf },
     /// Any change to a file or folder
     Write { path: PathBuf },
-    /// Reaching ADDRESS:PORT, localhost:PORT, unix:PATH or unix:@NAME
+    /// Reaching HOST[:PORT] (443 unless given), unix:PATH or unix:@NAME
     Connect { destination: String },
     /// Starting a command
     Exec {

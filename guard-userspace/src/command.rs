@@ -76,6 +76,7 @@ impl Chain {
     pub fn decide<'p>(
         &self,
         policy: &'p Policy,
+        facts: u64,
         locate: &dyn Fn(&[u8]) -> Option<Vec<u8>>,
     ) -> Verdict<'p> {
         let mut names = self.0.iter().flat_map(|stage| {
@@ -84,7 +85,8 @@ impl Chain {
             names.into_iter().map(|program| Invocation { program, args: &stage.argv[1..] })
         });
         let resolved = names.next().expect("a chain has a first stage");
-        policy.decide(&Request::Exec(&Command { resolved, aliases: names.collect(), locate }))
+        policy
+            .decide(&Request::Exec(&Command { resolved, aliases: names.collect(), locate }), facts)
     }
 
     /// The digest that the kernel will compute if exactly this starts.

@@ -5,6 +5,7 @@
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
 compile_error!("guard runs on Linux on x86-64");
 
+mod broker;
 mod cli;
 mod command;
 mod commands;

@@ -63,6 +63,7 @@ pub fn load(rules: &Rules, home: &Path, layout: &Layout) -> Result<Policy> {
         workspace: &workspace(rules)?,
         protected: &protected,
         spellings: &spellings,
+        labels: &[],
     };
     Ok(Policy::compile(&document, &context)?)
 }

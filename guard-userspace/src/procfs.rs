@@ -58,3 +58,8 @@ pub fn cgroup(pid: i32) -> Option<String> {
     let text = String::from_utf8(read(&format!("/proc/{pid}/cgroup"), 1 << 16)).ok()?;
     text.lines().find_map(|line| line.strip_prefix("0::")).map(str::to_owned)
 }
+
+/// The address at which a process's environment was put when it started.
+pub fn environment_start(pid: i32) -> Option<u64> {
+    stat(pid, 50).filter(|address| *address != 0)
+}

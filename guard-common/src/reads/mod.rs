@@ -39,6 +39,10 @@ pub mod fact {
     pub const RAW_DEVICE: u64 = 1 << 2;
     /// It is a console, or a terminal other than the process's controlling one.
     pub const OTHER_TERMINAL: u64 = 1 << 3;
+    /// The labels that the run has, a bit each.
+    pub const LABELS: u64 = 0xffff_ff00;
+    /// The conditions on programs that the process meets, a bit each.
+    pub const PROGRAMS: u64 = 0xffff_ffff_0000_0000;
 }
 
 /// The memory that a supervisor shares with the program that judges its run's reads.
@@ -53,6 +57,12 @@ pub struct Reads {
     pub killed: AtomicU64,
     /// How many allowed reads found no room in the ring.
     pub lost: AtomicU64,
+    /// Not zero if any rule has a label or a condition.
+    pub has_conditions: AtomicU64,
+    /// The facts of a program that the kernel has forgotten, which are the least favourable.
+    pub unknown_program: AtomicU64,
+    /// The first approval whose facts are those of the rules in force.
+    pub first_command: AtomicU64,
     /// The key of the digests of paths.
     pub key: [u64; 2],
     /// The inode numbers of inherited files.

@@ -14,6 +14,7 @@ use guard_common::address::Address;
 use guard_policy::{Access, Policy, Request, Verdict};
 use nix::unistd::{AccessFlags, access};
 
+use crate::broker::split_authority;
 use crate::cli::Question;
 use crate::command::{Chain, Formats, HEAD_BYTES, Program};
 use crate::policy::Links;
@@ -21,35 +22,38 @@ use crate::record::builtin;
 use crate::supervisor::refusal_by_path;
 
 /// What would be judged, and the verdict.
-pub fn answer(policy: &Policy, question: Question) -> Result<(String, Verdict<'_>)> {
+pub fn answer(policy: &Policy, facts: u64, question: Question) -> Result<(String, Verdict<'_>)> {
     match question {
-        Question::Read { path } => file(policy, Access::Read, &path),
-        Question::Write { path } => file(policy, Access::Write, &path),
-        Question::Exec { command } => exec(policy, command),
+        Question::Read { path } => file(policy, facts, Access::Read, &path),
+        Question::Write { path } => file(policy, facts, Access::Write, &path),
+        Question::Exec { command } => exec(policy, facts, command),
         Question::Connect { destination } => match destination.strip_prefix("unix:") {
-            Some(name) if name.starts_with('@') => {
-                Ok((destination.clone(), policy.decide(&Request::Abstract(&name.as_bytes()[1..]))))
-            }
-            Some(path) => file(policy, Access::Connect, Path::new(path)),
-            None => {
-                let address = address(&destination).with_context(|| {
-                    format!(
-                        "`{}` is not ADDRESS:PORT, localhost:PORT, unix:PATH or unix:@NAME. This version has no host names",
-                        guard_audit::inert(&destination)
-                    )
-                })?;
-                Ok((address.to_string(), policy.decide(&Request::Address(address))))
-            }
+            Some(name) if name.starts_with('@') => Ok((
+                destination.clone(),
+                policy.decide(&Request::Abstract(&name.as_bytes()[1..]), facts),
+            )),
+            Some(path) => file(policy, facts, Access::Connect, Path::new(path)),
+            None => host(policy, facts, &destination),
         },
     }
 }
 
-fn address(text: &str) -> Option<SocketAddr> {
-    let given = match text.to_ascii_lowercase().strip_prefix("localhost:") {
-        Some(port) => (Ipv4Addr::LOCALHOST, port.parse().ok()?).into(),
-        None => text.parse::<SocketAddr>().ok()?,
+/// A name is not looked up, so only rules on names and on `*` can match it.
+fn host<'p>(policy: &'p Policy, facts: u64, text: &str) -> Result<(String, Verdict<'p>)> {
+    let (host, port) = split_authority(text).with_context(|| {
+        format!("`{}` is not HOST[:PORT], unix:PATH or unix:@NAME", guard_audit::inert(text))
+    })?;
+    let port = port.unwrap_or(443);
+    let Some(address) =
+        host.parse().ok().or((host == "localhost").then_some(IpAddr::from(Ipv4Addr::LOCALHOST)))
+    else {
+        return Ok((
+            format!("{host}:{port}"),
+            policy.decide(&Request::Host { name: &host, port, address: None }, facts),
+        ));
     };
-    Some((IpAddr::from(Address::from(given.ip())), given.port()).into())
+    let address = SocketAddr::new(Address::from(address).into(), port);
+    Ok((address.to_string(), policy.decide(&Request::Address(address), facts)))
 }
 
 /// Where a path really is, or would be.
@@ -60,16 +64,21 @@ fn real(path: &Path) -> Result<Vec<u8>> {
     Ok(Links::default().spellings(&absolute).pop().unwrap_or(absolute).into_os_string().into_vec())
 }
 
-fn file<'p>(policy: &'p Policy, access: Access, given: &Path) -> Result<(String, Verdict<'p>)> {
+fn file<'p>(
+    policy: &'p Policy,
+    facts: u64,
+    access: Access,
+    given: &Path,
+) -> Result<(String, Verdict<'p>)> {
     let path = real(given)?;
     let is_dir = Path::new(OsStr::from_bytes(&path)).is_dir()
         || given.as_os_str().as_bytes().ends_with(b"/");
-    let by_rule = policy.decide(&Request::File { access, path: &path, is_dir });
+    let by_rule = policy.decide(&Request::File { access, path: &path, is_dir }, facts);
     Ok((text(&path), refusal_by_path(access, &path).map(builtin).unwrap_or(by_rule)))
 }
 
 /// A program that is not installed here is judged by the name given.
-fn exec(policy: &Policy, command: Vec<OsString>) -> Result<(String, Verdict<'_>)> {
+fn exec(policy: &Policy, facts: u64, command: Vec<OsString>) -> Result<(String, Verdict<'_>)> {
     let folders = env::var_os("PATH").unwrap_or_default();
     let is_program =
         |path: &path::PathBuf| path.is_file() && access(path, AccessFlags::X_OK).is_ok();
@@ -93,8 +102,9 @@ fn exec(policy: &Policy, command: Vec<OsString>) -> Result<(String, Verdict<'_>)
     let (path, argv) = chain.first();
     let shown: Vec<String> =
         [path].into_iter().chain(argv[1..].iter().map(Vec::as_slice)).map(text).collect();
-    let readable = policy.decide(&Request::File { access: Access::Read, path, is_dir: false });
-    let verdict = chain.decide(policy, &locate);
+    let readable =
+        policy.decide(&Request::File { access: Access::Read, path, is_dir: false }, facts);
+    let verdict = chain.decide(policy, facts, &locate);
     let is_unreadable = verdict.action.permits()
         && !readable.action.permits()
         && Path::new(OsStr::from_bytes(path)).exists();

@@ -2,8 +2,9 @@
 
 use std::io::Write;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use guard_audit::{inert, json_line};
+use guard_common::reads::fact;
 use guard_policy::{Action, DEFAULT_RULE, Document};
 
 use crate::cli::Policy;
@@ -27,9 +28,20 @@ pub fn run(layout: &Layout, command: Policy) -> Result<()> {
                 if count == 1 { "" } else { "s" }
             )
         }
-        Policy::Explain { rules, json, question } => {
+        Policy::Explain { rules, json, program, label, question } => {
             let policy = policy::load(&rules, &policy::home()?, layout)?;
-            let (target, verdict) = super::explain::answer(&policy, question)?;
+            let program = program.map(|path| path.canonicalize().unwrap_or(path));
+            let mut facts = policy.program_facts(
+                Some(program.unwrap_or_default().as_os_str().as_encoded_bytes()),
+                false,
+            );
+            for name in label {
+                let index = policy.all_labels().iter().position(|known| *known == name);
+                let index =
+                    index.with_context(|| format!("no rule sets the label `{}`", inert(&name)))?;
+                facts |= 1 << (fact::LABELS.trailing_zeros() as usize + index);
+            }
+            let (target, verdict) = super::explain::answer(&policy, facts, question)?;
             let reason =
                 verdict.reason.or((verdict.rule == DEFAULT_RULE).then_some("No rule matches."));
             if json {

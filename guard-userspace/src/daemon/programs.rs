@@ -7,8 +7,8 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use aya::programs::links::{FdLink, PinnedLink};
 use aya::programs::{
-    CgroupAttachMode, CgroupSock, CgroupSockAddr, CgroupSockAddrAttachType, CgroupSockAttachType,
-    Lsm, Program, ProgramError,
+    CgroupAttachMode, CgroupSkb, CgroupSkbAttachType, CgroupSock, CgroupSockAddr,
+    CgroupSockAddrAttachType, CgroupSockAttachType, Lsm, Program, ProgramError,
 };
 use aya::{Btf, EbpfLoader};
 use aya_log::EbpfLogger;
@@ -66,6 +66,7 @@ fn pin_required(program: &mut Program, pin: &Path) -> Result<()> {
             FdLink::from(link).pin(pin)?;
             return Ok(());
         }
+        Program::CgroupSkb(program) => program.load()?,
         Program::CgroupSock(program) => program.load()?,
         Program::CgroupSockAddr(program) => program.load()?,
         _ => bail!("it is of an unknown kind"),
@@ -99,7 +100,7 @@ pub fn has_lsm(folder: &Path) -> Result<(), String> {
 
 /// Attaches the socket programs that are pinned in `folder` to a cgroup, and pins that in `links`.
 pub fn attach(folder: &Path, cgroup: &Path, links: &Path) -> Result<()> {
-    use CgroupSockAddrAttachType::{Connect4, Connect6, UDPSendMsg4, UDPSendMsg6};
+    use CgroupSockAddrAttachType as Hook;
     // A link always allows other programs beside it, and the kernel wants no flag to say so.
     let (cgroup, mode) = (File::open(cgroup)?, CgroupAttachMode::Single);
     std::fs::create_dir(links)?;
@@ -107,11 +108,21 @@ pub fn attach(folder: &Path, cgroup: &Path, links: &Path) -> Result<()> {
         CgroupSock::from_pin(folder.join("guard_socket"), CgroupSockAttachType::SockCreate)?;
     let link = program.attach(&cgroup, mode).and_then(|id| program.take_link(id))?;
     FdLink::try_from(link)?.pin(links.join("guard_socket"))?;
+    let mut program =
+        CgroupSkb::from_pin(folder.join("guard_egress"), CgroupSkbAttachType::Egress)?;
+    let link = program
+        .attach(&cgroup, CgroupSkbAttachType::Egress, mode)
+        .and_then(|id| program.take_link(id))?;
+    FdLink::try_from(link)?.pin(links.join("guard_egress"))?;
     for (name, hook) in [
-        ("guard_connect4", Connect4),
-        ("guard_connect6", Connect6),
-        ("guard_send4", UDPSendMsg4),
-        ("guard_send6", UDPSendMsg6),
+        ("guard_connect4", Hook::Connect4),
+        ("guard_connect6", Hook::Connect6),
+        ("guard_send4", Hook::UDPSendMsg4),
+        ("guard_send6", Hook::UDPSendMsg6),
+        ("guard_receive4", Hook::UDPRecvMsg4),
+        ("guard_receive6", Hook::UDPRecvMsg6),
+        ("guard_peer4", Hook::GetPeerName4),
+        ("guard_peer6", Hook::GetPeerName6),
     ] {
         let mut program = CgroupSockAddr::from_pin(folder.join(name), hook)?;
         let link = program.attach(&cgroup, mode).and_then(|id| program.take_link(id))?;

@@ -127,7 +127,7 @@ fn supervise(
     recorder.write_run(&this, milestone("start", Some(setting)));
 
     let supervisor = Supervisor::start(Run {
-        policy,
+        policy: policy.into(),
         listener: Listener::new(child.listener),
         table,
         reads,
@@ -136,15 +136,18 @@ fn supervise(
         cgroup: Cgroup(child.started.cgroup),
         kill_switch: child.kill_switch.into(),
         inherited,
+        sockets: Default::default(),
+        known_labels: 0.into(),
+        changes: Default::default(),
     })?;
     let recorder = &supervisor.run.recorder;
     thread::Builder::new().name("recorder".into()).spawn(|| recorder.keep_writing())?;
     thread::Builder::new()
         .name("kernel events".into())
-        .spawn(|| events.keep_recording(&supervisor.run))?;
+        .spawn(|| events.keep_recording(supervisor.run))?;
 
     let ending = signals.attend(child.pid, supervisor, &witness)?;
-    supervisor.between_answers(|| events.record(&supervisor.run));
+    supervisor.between_answers(|| events.record(supervisor.run));
     let lost = recorder.write_run(&this, milestone("end", Some(ending.to_string())));
     crate::tell(&recorder.summary(&child.started.id));
     if lost > 0 {
@@ -166,9 +169,9 @@ fn default_name(program: &Path) -> String {
 
 fn fill_table(table: std::os::fd::OwnedFd, policy: &Policy) -> Result<&'static Table> {
     let (key, namespace) = ([getrandom::u64()?, getrandom::u64()?], stat("/proc/self/ns/pid")?);
-    let entries = policy.address_entries();
-    Ok(sys::table::map(table, |table: &mut Table| {
+    let table = sys::table::map(table, |table: &mut Table| {
         (table.key, table.pid_namespace) = (key, [namespace.st_dev, namespace.st_ino]);
-        table.addresses[..entries.len()].copy_from_slice(&entries);
-    })?)
+    })?;
+    crate::supervisor::put_addresses(table, policy);
+    Ok(table)
 }

@@ -25,9 +25,15 @@ pub struct Note {
     pub target: Vec<u8>,
     /// What was done, where the kind does not say it all.
     pub operation: Option<&'static str>,
+    /// Where a host's name led.
+    pub address: Option<std::net::IpAddr>,
 }
 
 impl Note {
+    pub fn new(kind: Kind, verdict: Verdict<'static>, target: impl Into<Vec<u8>>) -> Self {
+        Self { kind, verdict, target: target.into(), operation: None, address: None }
+    }
+
     /// Whether this is more than allowed work.
     pub fn is_notable(&self) -> bool {
         self.verdict.action != Action::Allow
@@ -46,7 +52,7 @@ impl Note {
 
 /// A refusal that no policy can lift.
 pub const fn builtin(reason: &'static str) -> Verdict<'static> {
-    Verdict { action: Action::Deny, rule: BUILTIN_RULE, reason: Some(reason) }
+    Verdict { action: Action::Deny, rule: BUILTIN_RULE, reason: Some(reason), labels: 0 }
 }
 
 /// An event that has just happened once.
@@ -61,6 +67,7 @@ pub fn event(kind: Kind, decision: Decision, rule: &str, target: String) -> Even
         count: 1,
         reason: None,
         operation: None,
+        address: None,
         asked: false,
     }
 }

@@ -57,7 +57,7 @@ struct Spool {
 }
 
 fn lane(note: &Note) -> usize {
-    note.is_notable().into()
+    (note.is_notable() || note.kind == Kind::Run).into()
 }
 
 impl Recorder {
@@ -72,7 +72,14 @@ impl Recorder {
 
     pub fn add_many(&self, process: &Arc<Process>, note: Note, count: u64, time: Timestamp) {
         let key = |process: &Process, note: &Note| {
-            (process.pid, note.kind, note.verdict.action, note.verdict.rule, note.operation)
+            (
+                process.pid,
+                note.kind,
+                note.verdict.action,
+                note.verdict.rule,
+                note.operation,
+                note.address,
+            )
         };
         let hash = self.hasher.hash_one((
             process.pid,
@@ -186,7 +193,7 @@ impl Recorder {
 
 impl Item {
     fn into_event(self) -> Event {
-        let Note { kind, verdict, ref target, operation } = self.note;
+        let Note { kind, verdict, ref target, operation, address } = self.note;
         let reason = verdict.reason.filter(|_| verdict.action != Action::Allow);
         Event {
             time: self.time.as_millisecond(),
@@ -197,6 +204,7 @@ impl Item {
             count: self.count,
             reason: reason.map(|reason| clip(reason.as_bytes(), TEXT_BYTES)),
             operation: operation.map(str::to_owned),
+            address: address.map(|address| address.to_string()),
             asked: false,
         }
     }

@@ -28,8 +28,6 @@ pub enum When {
 pub enum Then {
     Trap,
     Fail(Errno),
-    /// Reports success, and does nothing.
-    Pretend,
 }
 
 pub fn compile(calls: impl Iterator<Item = (libc::c_long, When, Then)>) -> Vec<sock_filter> {
@@ -86,7 +84,6 @@ fn end(then: Then) -> sock_filter {
     let action = match then {
         Then::Trap => libc::SECCOMP_RET_USER_NOTIF,
         Then::Fail(error) => libc::SECCOMP_RET_ERRNO | error as u32,
-        Then::Pretend => libc::SECCOMP_RET_ERRNO,
     };
     statement(BPF_RET, action)
 }

@@ -5,7 +5,6 @@ use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
 use guard_audit::{Kind, Process};
-use guard_policy::Action;
 use nix::errno::Errno;
 
 use super::caller::{Caller, Starting};
@@ -94,7 +93,8 @@ impl<'a> Call<'a> {
     /// Acts on a verdict: fails with `EACCES` unless it lets the operation through.
     pub fn obey(&self, note: Note) -> nix::Result<()> {
         // A failed change to a file is not worth a record, but a failed connection has sent a packet.
-        if note.verdict.action == Action::Allow && note.kind != Kind::Connect {
+        let sets_labels = note.verdict.labels & !self.supervisor.run.facts(0) != 0;
+        if !note.is_notable() && note.kind != Kind::Connect && !sets_labels {
             self.allowed.borrow_mut().push(note);
             return Ok(());
         }
@@ -103,22 +103,22 @@ impl<'a> Call<'a> {
 
     /// As [`Self::obey`], but records the verdict at once and as this process's.
     pub fn obey_as(&self, process: &Arc<Process>, note: Note) -> nix::Result<()> {
-        let (run, action) = (&self.supervisor.run, note.verdict.action);
-        run.recorder.add(process, note);
-        if action == Action::Kill {
-            run.kill();
-        }
-        if action.permits() { Ok(()) } else { Err(Errno::EACCES) }
+        self.supervisor.run.obey(process, note)
+    }
+
+    /// The conditions on programs that the caller meets.
+    pub fn program_facts(&self) -> u64 {
+        self.caller.program_facts(self.supervisor.run)
+    }
+
+    /// Those, and the run's labels.
+    pub fn facts(&self) -> u64 {
+        self.supervisor.run.facts(self.program_facts())
     }
 
     /// Records a refusal that no policy can lift. Returns the usual error for one.
     pub fn forbid(&self, kind: Kind, target: impl Into<Vec<u8>>, reason: &'static str) -> Errno {
-        let _ = self.obey(Note {
-            kind,
-            verdict: builtin(reason),
-            target: target.into(),
-            operation: None,
-        });
+        let _ = self.obey(Note::new(kind, builtin(reason), target));
         Errno::EPERM
     }
 }

@@ -14,7 +14,7 @@ use nix::errno::Errno;
 use nix::sys::resource::Resource;
 use nix::sys::stat::{Mode, stat, umask};
 
-use super::Supervisor;
+use super::{Run, Supervisor};
 use crate::procfs::Fields;
 use crate::record;
 use crate::sys::process::{self, PidFd};
@@ -67,6 +67,7 @@ pub struct Caller {
     pub thread: i32,
     pid: OnceCell<i32>,
     process: OnceCell<Arc<Process>>,
+    facts: OnceCell<u64>,
     handle: OnceCell<nix::Result<PidFd>>,
     /// The umask, and the count of changes in the run at which it was read.
     umask: Cell<Option<(Mode, u64)>>,
@@ -85,6 +86,10 @@ impl Caller {
     /// The process, as records show it.
     pub fn process(&self) -> &Arc<Process> {
         self.process.get_or_init(|| Arc::new(record::look_up(self.pid(), self.thread)))
+    }
+
+    pub fn program_facts(&self, run: &Run) -> u64 {
+        *self.facts.get_or_init(|| super::programs::facts_of(run, self.thread))
     }
 
     /// A copy of one of its descriptors.

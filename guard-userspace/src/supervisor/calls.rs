@@ -26,9 +26,8 @@ enum Treatment {
     JudgeSignal(Handler),
     /// Answers as a kernel without the call would, so that libraries fall back on one that is judged.
     Absent,
-    Pretend,
 }
-use Treatment::{Absent, Judge, JudgeOpen, JudgeSignal, Pretend};
+use Treatment::{Absent, Judge, JudgeOpen, JudgeSignal};
 
 struct Entry {
     number: libc::c_long,
@@ -143,7 +142,8 @@ const CALLS: &[&[Entry]] = calls! {
     SYS_msgctl if Not(&OneOf(1, ipc::QUEUE_QUERIES)) => Judge(|c| ipc::use_object(c, Ipc::Queue, Some(1))),
 
     // A process that is not dumpable would hide its arguments from the supervisor.
-    SYS_prctl if Both(&OneOf(0, &[libc::PR_SET_DUMPABLE as u32]), &Not(&Pointer(1))) => Pretend,
+    // And one that could move its environment would hide how it was started.
+    SYS_prctl if OneOf(0, &[libc::PR_SET_DUMPABLE as u32, libc::PR_SET_MM as u32]) => Judge(procs::prctl),
     SYS_io_uring_setup | SYS_io_uring_enter | SYS_io_uring_register | SYS_clone3 | SYS_uselib => Absent,
     SYS_mq_open | SYS_mq_unlink | SYS_fanotify_init | SYS_fanotify_mark => Absent,
     // The supervisor would open files for a process that believes it has shut itself in.
@@ -181,7 +181,7 @@ fn find(number: libc::c_long) -> Option<&'static Entry> {
 pub(super) fn handler(number: libc::c_long) -> Option<Handler> {
     match find(number)?.treatment {
         Judge(handler) | JudgeOpen(handler, _) | JudgeSignal(handler) => Some(handler),
-        Absent | Pretend => None,
+        Absent => None,
     }
 }
 
@@ -199,7 +199,6 @@ pub fn filter(scopes_signals: bool, kernel_judges_reads: bool) -> Vec<sock_filte
             }
             Judge(_) | JudgeOpen(..) | JudgeSignal(_) => Then::Trap,
             Absent => Then::Fail(ENOSYS),
-            Pretend => Then::Pretend,
         };
         Some((entry.number, entry.when, then))
     }))

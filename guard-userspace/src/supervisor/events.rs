@@ -104,18 +104,14 @@ impl State {
                 let known = self.processes.entry((read.command, read.pid));
                 let process =
                     known.or_insert_with(|| run.commands.process(read.command, read.pid)).clone();
-                let note = Note {
-                    kind: Kind::Read,
-                    verdict,
-                    target: path(names, read.is_cut != 0),
-                    operation: None,
-                };
+                let note = Note::new(Kind::Read, verdict, path(names, read.is_cut != 0));
                 run.recorder.add_many(
                     &process,
                     note.clone(),
                     1,
                     boot + Duration::from_nanos(read.time),
                 );
+                run.act_on_labels(&process, verdict.rule);
                 (process, note)
             });
             if read.fold != Read::NO_FOLD {
@@ -126,6 +122,7 @@ impl State {
             }
         }
         let allowed = run.reads.as_ref().map_or(0, |reads| reads.shared.lost().swap(0, SeqCst));
+        run.act_on_labels(&Arc::default(), guard_policy::BUILTIN_RULE);
         run.recorder.lose([allowed, run.table.lost.swap(0, SeqCst)]);
     }
 }
@@ -156,5 +153,5 @@ fn record_refusal(run: &Run, event: &Event) {
             "The kernel's own check of the address rules refused it.",
         ),
     };
-    run.recorder.add(&process, Note { kind, verdict: builtin(reason), target, operation: None });
+    run.recorder.add(&process, Note::new(kind, builtin(reason), target));
 }

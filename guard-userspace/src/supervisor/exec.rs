@@ -4,24 +4,24 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
 use guard_audit::{Kind, Process};
-use guard_common::table::APPROVALS;
+use guard_common::table::{APPROVALS, TAMPERED};
 use guard_policy::Access;
 use nix::errno::Errno;
 use nix::fcntl::{AtFlags, OFlag};
 use nix::unistd::{AccessFlags, faccessat, read};
 
-use super::Outcome;
 use super::call::Call;
 use super::caller::Starting;
 use super::files::held::Object;
 use super::files::resolve;
+use super::{Outcome, programs};
 use crate::command::{Chain, HEAD_BYTES, Program};
 use crate::record::{Note, STARTED_ARGV_BYTES, TEXT_BYTES, WORKING_ARGV_BYTES, clip, clip_argv};
 use crate::sys::seccomp::Answer;
 
 pub fn exec(call: &Call, folder: i32, path_index: usize, flags: i32) -> Outcome {
     let (path, argv) = (call.path(path_index)?, call.argv(path_index + 1)?);
-    let supervisor = call.supervisor;
+    let (supervisor, policy) = (call.supervisor, call.supervisor.run.policy());
     let find = |folder, path: &[u8], flags| {
         let _still = supervisor.tree.read().unwrap();
         resolve::object_at(call, folder, path, flags)
@@ -36,21 +36,29 @@ pub fn exec(call: &Call, folder: i32, path_index: usize, flags: i32) -> Outcome 
     let interpreter = |name: &[u8]| examine(call, find(libc::AT_FDCWD, name, 0)?);
     let chain = Chain::follow(&supervisor.formats, program, called, argv, interpreter)?;
     let locate = |word: &[u8]| Some(find(libc::AT_FDCWD, word, 0).ok()?.path);
-    let verdict = chain.decide(supervisor.run.policy, &locate);
+    let verdict = chain.decide(policy, call.facts(), &locate);
 
     let describe = |(path, argv): (&[u8], &[Vec<u8>]), limit| {
         let (pid, argv) = (call.caller.pid() as u32, clip_argv(argv, limit));
         Arc::new(Process { pid, program: clip(path, TEXT_BYTES), argv })
     };
     let (path, process) = (chain.first().0, describe(chain.first(), STARTED_ARGV_BYTES));
-    let note = Note { kind: Kind::Exec, verdict, target: path.to_vec(), operation: None };
+    let note = Note::new(Kind::Exec, verdict, path);
     // After `EACCES`, `execvp` would try the next folder on the PATH.
     call.obey_as(&process, note).map_err(|_| Errno::EPERM)?;
 
     let table = supervisor.run.table;
+    let mut facts = 0;
+    if policy.has_program_conditions() {
+        let is_tampered = programs::injects_code(&call.argv(path_index + 2)?);
+        let [clean, own] =
+            [false, is_tampered].map(|it| policy.program_facts(Some(chain.last().0), it));
+        facts = if own == clean { own } else { own | TAMPERED };
+    }
     let number = table.approved.fetch_add(1, SeqCst) + 1;
     let (approval, started) =
         (&table.approvals[number as usize % APPROVALS], table.started.load(SeqCst) + 1);
+    table.approval_facts[number as usize % APPROVALS].store(facts, SeqCst);
     approval.store(chain.digest(table.key), SeqCst);
     let process = describe(chain.last(), WORKING_ARGV_BYTES);
     supervisor.run.commands.remember(number, &process);
@@ -71,7 +79,9 @@ fn examine(call: &Call, file: Object) -> nix::Result<Program> {
         _ => return Err(Errno::EACCES),
     }
     // Starting a file puts its contents in the run's memory.
-    if let Some(note) = call.judge(Access::Read, &file, None).filter(Note::is_notable) {
+    if let Some(note) =
+        call.judge(Access::Read, &file, None).filter(|it| it.is_notable() || it.verdict.labels != 0)
+    {
         call.obey(note).map_err(|_| Errno::EPERM)?;
     }
     let mut head = [0; HEAD_BYTES];

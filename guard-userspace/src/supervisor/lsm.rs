@@ -14,12 +14,14 @@ use crate::record::builtin;
 use crate::sys::table::SharedReads;
 
 /// Reopening what the run was handed is not judged, and not recorded.
-const UNJUDGED: Verdict = Verdict { action: Action::Allow, rule: BUILTIN_RULE, reason: None };
+const UNJUDGED: Verdict =
+    Verdict { action: Action::Allow, rule: BUILTIN_RULE, reason: None, labels: 0 };
 
 /// A policy's read rules and the builtin ones, ready for the kernel.
 pub struct ReadRules {
     tables: ReadTables<'static>,
     handed: [u64; HANDED],
+    policy: &'static Policy,
 }
 
 impl ReadRules {
@@ -48,7 +50,7 @@ impl ReadRules {
                 verdict: builtin(reason),
             });
         }
-        Ok(Self { tables: policy.read_tables(&overrides)?, handed })
+        Ok(Self { tables: policy.read_tables(&overrides)?, handed, policy })
     }
 }
 
@@ -63,12 +65,16 @@ impl KernelReads {
     pub fn new(map: OwnedFd, rules: ReadRules) -> anyhow::Result<Self> {
         let shared = SharedReads::map(map, [getrandom::u64()?, getrandom::u64()?], rules.handed)?;
         let this = Self { shared, generations: RwLock::default() };
-        this.put_in_force(rules);
+        this.put_in_force(rules, 0);
         Ok(this)
     }
 
-    /// Replaces the rules. Each read is judged wholly by the old ones or by the new.
-    pub fn put_in_force(&self, rules: ReadRules) {
+    /// Replaces the rules. Each read is judged wholly by the old ones or by the new. Programs that
+    /// started before the approval `first_command` meet no condition that would favour them.
+    pub fn put_in_force(&self, rules: ReadRules, first_command: u64) {
+        let has_any =
+            rules.policy.has_program_conditions() || !rules.policy.all_labels().is_empty();
+        self.shared.set_conditions(has_any, rules.policy.program_facts(None, true), first_command);
         let mut generations = self.generations.write().unwrap();
         self.shared.swap(|bank| rules.tables.write(bank));
         generations.push(rules.tables);

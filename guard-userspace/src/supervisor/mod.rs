@@ -16,60 +16,28 @@ mod memory;
 mod net;
 mod pool;
 mod processes;
+mod programs;
+mod run;
 
-use std::fs::File;
-use std::io::Write;
-use std::path::Path;
 use std::sync::RwLock;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use guard_common::table::Table;
-use guard_policy::Policy;
-
 pub use self::files::builtin::refusal_by_path;
 pub use self::files::inherited::Inherited;
+pub use self::run::{Run, put_addresses};
+use crate::broker::Broker;
 use crate::command::Formats;
-use crate::daemon::cgroup::Cgroup;
-use crate::procfs;
-use crate::record::{Commands, Recorder};
-use crate::sys::seccomp::{Answer, Listener};
+use crate::sys::seccomp::Answer;
 
 /// How a trapped call ends.
 type Outcome = nix::Result<Answer>;
 
-/// A run, as its supervisor holds it.
-pub struct Run {
-    pub policy: &'static Policy,
-    pub listener: Listener,
-    pub table: &'static Table,
-    /// With the `lsm` engine.
-    pub reads: Option<lsm::KernelReads>,
-    pub recorder: Recorder,
-    pub commands: Commands,
-    pub cgroup: Cgroup,
-    pub kill_switch: File,
-    pub inherited: Inherited,
-}
-
-impl Run {
-    /// Kills every process of the run.
-    pub fn kill(&self) {
-        // This fails only if the cgroup is gone, which it cannot be with a process in it.
-        let _ = (&self.kill_switch).write(b"1");
-    }
-
-    /// Whether a process or a thread is in the run. `None` if there is no such process.
-    fn contains(&self, pid: i32) -> Option<bool> {
-        procfs::cgroup(pid).map(|path| Path::new(&path).file_name() == self.cgroup.0.file_name())
-    }
-}
-
 pub struct Supervisor {
-    pub run: Run,
+    pub run: &'static Run,
+    broker: Broker,
     pool: pool::Pool,
     own: files::held::OwnFiles,
     terminals: files::terminal::Terminals,
-    sockets: net::own::OwnSockets,
     formats: Formats,
     ipc: ipc::OwnObjects,
     scopes_signals: bool,
@@ -87,12 +55,13 @@ pub struct Supervisor {
 impl Supervisor {
     /// Starts answering the run's calls, on other threads, for the rest of this process's life.
     pub fn start(run: Run) -> anyhow::Result<&'static Self> {
+        let run = &*Box::leak(Box::new(run));
         let supervisor = Box::leak(Box::new(Self {
             run,
+            broker: Broker::new(run),
             pool: pool::Pool::default(),
             own: files::held::OwnFiles::open()?,
             terminals: Default::default(),
-            sockets: Default::default(),
             formats: Formats::registered(),
             ipc: Default::default(),
             scopes_signals: crate::sandbox::landlock::scopes_signals(),

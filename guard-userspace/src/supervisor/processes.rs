@@ -54,6 +54,14 @@ pub fn clone(call: &Call) -> Outcome {
     Ok(Answer::Continue)
 }
 
+pub fn prctl(call: &Call) -> Outcome {
+    match (call.int(0), call.word(1)) {
+        (libc::PR_SET_DUMPABLE, 0) => Ok(Answer::Value(0)),
+        (libc::PR_SET_DUMPABLE, _) => Ok(Answer::Continue),
+        _ => Err(Errno::EPERM),
+    }
+}
+
 pub fn umask(call: &Call) -> Outcome {
     call.supervisor.umask_changes.fetch_add(1, SeqCst);
     Ok(Answer::Continue)

@@ -49,18 +49,7 @@ pub fn send(
 
 /// An integer option at the socket level, such as `SO_DOMAIN`.
 pub fn option(socket: BorrowedFd, name: i32) -> nix::Result<i32> {
-    let (mut value, mut size) = (0i32, size_of::<i32>() as u32);
-    // SAFETY: the kernel writes no more than `size` bytes.
-    let status = unsafe {
-        libc::getsockopt(
-            socket.as_raw_fd(),
-            libc::SOL_SOCKET,
-            name,
-            (&raw mut value).cast(),
-            &mut size,
-        )
-    };
-    Errno::result(status).map(|_| value)
+    read_option(socket, name).map(i32::from_ne_bytes)
 }
 
 /// Sends bytes with descriptors attached to the first. Returns how many bytes went.
@@ -90,4 +79,44 @@ pub fn receive_files(socket: BorrowedFd, buffer: &mut [u8]) -> nix::Result<(usiz
         }
     }
     Ok((message.bytes, files))
+}
+
+fn read_option<const N: usize>(socket: BorrowedFd, name: i32) -> nix::Result<[u8; N]> {
+    let (mut value, mut size) = ([0; N], N as u32);
+    // SAFETY: the kernel writes no more than `size` bytes.
+    let status = unsafe {
+        libc::getsockopt(
+            socket.as_raw_fd(),
+            libc::SOL_SOCKET,
+            name,
+            value.as_mut_ptr().cast(),
+            &mut size,
+        )
+    };
+    Errno::result(status).map(|_| value)
+}
+
+/// The number by which the kernel programs know a socket.
+pub fn cookie(socket: BorrowedFd) -> nix::Result<u64> {
+    read_option(socket, libc::SO_COOKIE).map(u64::from_ne_bytes)
+}
+
+/// The first `N` bytes of an IP socket's peer, which no kernel program has had a chance to change.
+pub fn real_peer<const N: usize>(socket: BorrowedFd) -> nix::Result<[u8; N]> {
+    read_option(socket, libc::SO_PEERNAME)
+}
+
+/// Turns off `TCP_FASTOPEN_CONNECT`, with which a connect waits for the first write.
+pub fn connect_at_once(socket: BorrowedFd) {
+    let off = 0i32;
+    // SAFETY: the kernel reads one integer.
+    unsafe {
+        libc::setsockopt(
+            socket.as_raw_fd(),
+            libc::SOL_TCP,
+            libc::TCP_FASTOPEN_CONNECT,
+            (&raw const off).cast(),
+            4,
+        )
+    };
 }

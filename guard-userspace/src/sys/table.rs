@@ -62,6 +62,13 @@ impl SharedReads {
         self.0.generation.fetch_add(1, SeqCst);
     }
 
+    /// Says what the matcher needs to know of conditions, before rules that have them are put in force.
+    pub fn set_conditions(&self, has_any: bool, unknown_program: u64, first_command: u64) {
+        self.0.unknown_program.store(unknown_program, SeqCst);
+        self.0.first_command.store(first_command, SeqCst);
+        self.0.has_conditions.fetch_or(has_any.into(), SeqCst);
+    }
+
     pub fn renames(&self) -> &AtomicU64 {
         &self.0.renames
     }

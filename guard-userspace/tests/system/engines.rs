@@ -193,6 +193,7 @@ fn generated_policies_get_the_policys_verdicts() {
             workspace: &user.project,
             protected: &[],
             spellings: &spellings,
+            labels: &[],
         };
         let policy = Policy::compile(&document, &context).unwrap();
         let answer = |path: &PathBuf| {
@@ -201,7 +202,7 @@ fn generated_policies_get_the_policys_verdicts() {
                 path: path.as_os_str().as_encoded_bytes(),
                 is_dir: path.is_dir(),
             };
-            if policy.decide(&request).action.permits() { "yes\n" } else { "no\n" }
+            if policy.decide(&request, 0).action.permits() { "yes\n" } else { "no\n" }
         };
         let expected: String = paths.iter().map(answer).collect();
         let done = user.run(&format!("{} < {}", probe("reading", "each_line"), list.display()));

@@ -5,9 +5,11 @@
 //! `GUARD_TEST_PATIENCE` is how many seconds any one wait may take.
 
 mod bad_input;
+mod conditions;
 mod engines;
 mod harness;
 mod lifecycle;
+mod names;
 mod refusals;
 mod sameness;
 
@@ -29,6 +31,8 @@ const AREAS: &[Area] = &[
     ("same_processes", sameness::processes::cases),
     ("same_sockets", sameness::sockets::cases),
     ("engines", engines::cases),
+    ("names", names::cases),
+    ("conditions", conditions::cases),
     ("endings", lifecycle::endings::cases),
     ("daemons", lifecycle::daemons::cases),
     ("policies", bad_input::policies::cases),
@@ -39,6 +43,8 @@ const AREAS: &[Area] = &[
 /// The cases that depend most on the kernel, by how their names start. `GUARD_TEST_SHORT` picks them.
 const SHORT: &[&str] = &[
     "engines::",
+    "names::",
+    "conditions::",
     "outsiders::",
     "reads::open",
     "commands::",
@@ -64,6 +70,7 @@ fn main() -> ExitCode {
         eprintln!("cannot run the system tests: {error:#}\nUse `cargo xtask test`.");
         return ExitCode::FAILURE;
     }
+    harness::network::serve_names();
     let mut daemon = Daemon::start(machine::shared_guard_dir());
     let conclusion = libtest_mimic::run(&arguments, trials);
     daemon.stop();

@@ -1,6 +1,7 @@
 //! `cargo xtask bench`: the same work unguarded, under bubblewrap and under guard, side by side.
 
 mod counted;
+mod network;
 mod scene;
 
 use std::fs;
@@ -25,6 +26,12 @@ pub struct Options {
     /// What the guest is told: to count the instructions of this binary
     #[arg(long, hide = true)]
     counted: Option<std::path::PathBuf>,
+    /// What the new network namespace is told: to time the broker of this binary
+    #[arg(long, hide = true)]
+    network: Option<std::path::PathBuf>,
+    /// What that tells its client
+    #[arg(long, hide = true)]
+    client: bool,
 }
 
 const GREP: &str = "grep -rc zzzz /usr/include; [ $? -lt 2 ]";
@@ -48,6 +55,10 @@ const OPENS: &str = "for i in $(seq 20000); do read line < a/b/c/file; done; ech
 pub fn run(options: &Options) -> Result<()> {
     if let Some(guard) = &options.counted {
         return counted::measure(guard.clone());
+    } else if let Some(guard) = &options.network {
+        return network::measure(guard.clone());
+    } else if options.client {
+        return network::be_the_client();
     } else if let Some(kernel) = &options.guest.kernel {
         return counted::in_guest(kernel, &options.guest.boot);
     }
@@ -83,6 +94,9 @@ pub fn run(options: &Options) -> Result<()> {
             "\n1,000 more rules add {:.1} ms to start-up, and make an open {ratio:.2}× as slow.",
             many - few
         );
+    }
+    if is_wanted("network") {
+        network::in_a_namespace(&shell::guard()?)?;
     }
     if is_wanted("memory") {
         let [supervisor, daemon] = peak_memory(&scene)?;
@@ -129,13 +143,13 @@ fn peak_memory(scene: &Scene) -> Result<[f64; 2]> {
     let mut line = String::new();
     BufReader::new(run.stdout.take().context("no pipe")?).read_line(&mut line)?;
     ensure!(line == "100\n", "the million operations went wrong");
-    let peak = |pid: u32| -> Result<f64> {
-        let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
-        let field =
-            status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no VmHWM")?;
-        Ok(field.trim_end_matches("kB").trim().parse::<f64>()? * 1024.0 / 1e6)
-    };
-    let peaks = [peak(run.id())?, peak(scene.daemon_pid)?];
+    let peaks = [peak_megabytes(run.id())?, peak_megabytes(scene.daemon_pid)?];
     run.wait()?;
     Ok(peaks)
+}
+
+fn peak_megabytes(pid: u32) -> Result<f64> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
+    let field = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no VmHWM")?;
+    Ok(field.trim_end_matches("kB").trim().parse::<f64>()? * 1024.0 / 1e6)
 }

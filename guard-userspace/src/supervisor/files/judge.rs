@@ -20,7 +20,7 @@ pub fn note(
         Access::Write => (Kind::Write, path.to_vec()),
         Access::Connect => (Kind::Connect, [b"unix:", path].concat()),
     };
-    Note { kind, verdict, target, operation }
+    Note { operation, ..Note::new(kind, verdict, target) }
 }
 
 impl Call<'_> {
@@ -66,7 +66,7 @@ impl Call<'_> {
         let refusal = builtin::refusal(self, access, &entry.folder);
         let mut verdict = self.verdict(refusal, access, &entry.path, kind == libc::S_IFDIR);
         if kind == libc::S_IFLNK && verdict.action.permits() {
-            verdict = self.supervisor.run.policy.place(&entry.path).pinned().unwrap_or(verdict);
+            verdict = self.supervisor.run.policy().place(&entry.path).pinned().unwrap_or(verdict);
         }
         note(access, verdict, &entry.path, operation)
     }
@@ -87,7 +87,11 @@ impl Call<'_> {
     ) -> Verdict<'static> {
         match refusal.or_else(|| builtin::refusal_by_path(access, path)) {
             Some(reason) => record::builtin(reason),
-            None => self.supervisor.run.policy.decide(&Request::File { access, path, is_dir }),
+            None => self
+                .supervisor
+                .run
+                .policy()
+                .decide(&Request::File { access, path, is_dir }, self.facts()),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::os::fd::{AsFd, BorrowedFd};
 
-use guard_policy::{Access, Place};
+use guard_policy::{Access, Place, Verdict};
 use nix::dir::{Dir, Type};
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, AtFlags, OFlag, RenameFlags, renameat2};
@@ -90,7 +90,7 @@ struct Move<'a> {
 
 impl<'a> Move<'a> {
     fn new(call: &'a Call<'a>, from: &[u8], to: &[u8]) -> Self {
-        let places = [from, to].map(|path| call.supervisor.run.policy.place(path));
+        let places = [from, to].map(|path| call.supervisor.run.policy().place(path));
         Self { call, paths: [from.to_vec(), to.to_vec()], places }
     }
 
@@ -108,10 +108,22 @@ impl<'a> Move<'a> {
         let uses: &[Access] =
             if kind == libc::S_IFSOCK { &[Access::Read, Access::Connect] } else { &[Access::Read] };
         for access in uses {
-            let [old, new] =
-                self.places.each_ref().map(|place| place.decide(*access, kind == libc::S_IFDIR));
-            if new.action < old.action {
-                self.call.obey(note(*access, old, &self.paths[0], Some(operation)))?;
+            let is_dir = kind == libc::S_IFDIR;
+            // Whoever moves it, and whatever the labels, it must open for nobody, now or later.
+            let [old, new] = self.places.each_ref().map(|place| {
+                let [strictest, loosest] = place.bounds(*access, is_dir);
+                [place.decide(*access, is_dir, self.call.facts()), strictest, loosest]
+            });
+            for (old, new) in old.into_iter().zip(new) {
+                let labels = old.labels & !new.labels;
+                if new.action < old.action || labels != 0 {
+                    self.call.obey(note(
+                        *access,
+                        Verdict { labels, ..old },
+                        &self.paths[0],
+                        Some(operation),
+                    ))?;
+                }
             }
         }
         Ok(())
@@ -122,7 +134,9 @@ impl<'a> Move<'a> {
     fn check_passenger(&self, kind: u32) -> nix::Result<()> {
         let writes = self.places.each_ref().map(|place| {
             let pinned = (kind == libc::S_IFLNK).then(|| place.pinned()).flatten();
-            pinned.unwrap_or_else(|| place.decide(Access::Write, kind == libc::S_IFDIR))
+            pinned.unwrap_or_else(|| {
+                place.decide(Access::Write, kind == libc::S_IFDIR, self.call.facts())
+            })
         });
         let is_same = (writes[0].action, writes[0].rule) == (writes[1].action, writes[1].rule);
         if !(is_same && self.places[0].same_beneath(&self.places[1])) {

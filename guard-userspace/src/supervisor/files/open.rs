@@ -140,10 +140,10 @@ impl Open<'_> {
         }
         let path =
             start.presumed_path(&self.path).ok().filter(|path| !path.starts_with(b"/dev/"))?;
-        let place = self.call.supervisor.run.policy.place(&path);
+        let place = self.call.supervisor.run.policy().place(&path);
         if ![false, true]
             .into_iter()
-            .all(|is_dir| place.decide(Access::Read, is_dir).action.permits())
+            .all(|is_dir| place.decide(Access::Read, is_dir, self.call.facts()).action.permits())
         {
             return None;
         }

@@ -52,7 +52,7 @@ fn bind_path(call: &Call, socket: &Socket, path: &[u8]) -> nix::Result<()> {
     let bound = sys::bind(socket.fd(), &unix_address(if is_usable { path } else { &entry.given }));
     fchdir(&call.supervisor.own.root)?;
     bound?;
-    call.supervisor.sockets.add_file(openat(
+    call.supervisor.run.sockets.add_file(openat(
         &entry.folder.file,
         entry.name(),
         HOLD | OFlag::O_NOFOLLOW,

@@ -4,6 +4,8 @@
 //! kernel programs then check the address again.
 
 pub mod bind;
+mod brokered;
+pub mod close;
 pub mod own;
 mod route;
 pub mod send;
@@ -59,7 +61,7 @@ pub const MAY_BE_ROUTING: When = Both(
 );
 
 /// A copy of one of the caller's sockets.
-struct Socket {
+pub struct Socket {
     file: OwnedFd,
     family: i32,
     kind: i32,
@@ -82,7 +84,7 @@ impl Socket {
 
     /// Lets the run reach this socket's abstract name, which the kernel may just have given it.
     fn note_own_name(&self, call: &Call) {
-        let sockets = &call.supervisor.sockets;
+        let sockets = &call.supervisor.run.sockets;
         if self.family == AF_UNIX
             && let Ok(address) = getsockname::<UnixAddr>(self.file.as_raw_fd())
             && let Some(name) =
@@ -151,6 +153,9 @@ pub fn connect(call: &Call) -> Outcome {
         read_address(call, call.word(1), call.int(2))?,
         route::Purpose::Connect,
     )?;
+    if route.is_connected {
+        return Ok(Answer::Value(0));
+    }
     let connect = || sys::connect(socket.fd(), &route.address);
     let may_wait = socket.kind != SOCK_DGRAM && socket.family != AF_NETLINK && socket.blocks()?;
     if may_wait { call.wait_for(connect) } else { connect() }?;

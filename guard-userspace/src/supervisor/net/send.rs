@@ -103,8 +103,7 @@ impl Sender<'_> {
     }
 
     fn send(&self, mut message: Message) -> nix::Result<usize> {
-        let mut route = Route::default();
-        route.address = std::mem::take(&mut message.address);
+        let mut route = Route::to(std::mem::take(&mut message.address));
         if self.heeds_address() && !route.address.is_empty() {
             route = route::judge(self.call, &self.socket, route.address, Purpose::Send)?;
         }

@@ -21,6 +21,7 @@ const PROBES: &[(&str, &str)] = probes![
     "files.py",
     "loopback.py",
     "native.c",
+    "naming.py",
     "outsider.py",
     "reading.py",
     "sockets.py",
@@ -90,6 +91,7 @@ pub fn prepare() -> Result<()> {
     mount_tmpfs(place, "mode=755")?;
     ROOT.get_or_init(|| place);
     install_tools(&binary)?;
+    super::network::replace_settings(place)?;
     succeed(Command::new(tools().join("py")).arg("import loopback; loopback.configure()"))
 }
 

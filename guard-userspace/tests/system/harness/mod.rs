@@ -4,6 +4,7 @@ mod case;
 mod daemon;
 pub mod machine;
 pub mod needs;
+pub mod network;
 mod process;
 mod user;
 

@@ -40,6 +40,7 @@ pub struct Record {
     pub uid: u32,
     pub count: u64,
     pub decision: String,
+    pub address: Option<String>,
     pub reason: Option<String>,
 }
 

@@ -1,0 +1,203 @@
+//! Stands between a run and the hosts that its policy knows by name.
+//!
+//! The run's DNS is answered here. A name that the policy speaks of gets a stand-in address, so a
+//! later connection says which name it is for. The supervisor leads that connection to the broker,
+//! which looks the name up, judges the answer, and relays while it reads which site is asked for.
+
+mod datagrams;
+mod dns;
+mod hosts;
+mod inspect;
+mod link;
+mod proxies;
+mod relay;
+mod resolver;
+mod stand_ins;
+
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use guard_audit::Process;
+use guard_policy::Request;
+use tokio::runtime::Handle;
+use tokio::sync::{oneshot, watch};
+
+use self::datagrams::Hub;
+pub use self::inspect::split_authority;
+pub use self::link::Dialled;
+use crate::supervisor::Run;
+
+const DNS_PORT: u16 = 53;
+
+/// The process that a connection is for.
+#[derive(Clone)]
+pub struct Client {
+    pub process: Arc<Process>,
+    /// The conditions on programs that it meets.
+    pub facts: u64,
+}
+
+/// What a destination really is, if the broker must handle it.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Target {
+    Dns,
+    /// The address is known if the name came from `/etc/hosts`.
+    Host {
+        name: String,
+        port: u16,
+        address: Option<IpAddr>,
+    },
+    /// The user's own HTTP proxy. It is what is asked of it that is judged.
+    Proxy {
+        host: String,
+        port: u16,
+    },
+}
+
+pub struct Broker {
+    run: &'static Run,
+    hosts: hosts::Hosts,
+    proxies: proxies::Proxies,
+    resolver: resolver::Resolver,
+    stand_ins: stand_ins::StandIns,
+    /// Made when they are first needed. The pairs are for IPv4 and IPv6.
+    runtime: OnceLock<io::Result<Handle>>,
+    doors: [OnceLock<io::Result<Mutex<TcpListener>>>; 2],
+    hubs: [OnceLock<io::Result<Hub>>; 2],
+}
+
+/// Tells connections that the run's labels or rules have changed.
+pub type Changes = watch::Sender<()>;
+
+fn loopback(is_v6: bool) -> SocketAddr {
+    (if is_v6 { IpAddr::from(Ipv6Addr::LOCALHOST) } else { Ipv4Addr::LOCALHOST.into() }, 0).into()
+}
+
+fn made<T>(cell: &OnceLock<io::Result<T>>, make: impl FnOnce() -> io::Result<T>) -> io::Result<&T> {
+    cell.get_or_init(make)
+        .as_ref()
+        .map_err(|error| io::Error::from_raw_os_error(error.raw_os_error().unwrap_or(libc::EIO)))
+}
+
+impl Broker {
+    pub fn new(run: &'static Run) -> Self {
+        Self {
+            run,
+            hosts: Default::default(),
+            proxies: proxies::Proxies::from_environment(),
+            resolver: Default::default(),
+            stand_ins: Default::default(),
+            runtime: OnceLock::new(),
+            doors: Default::default(),
+            hubs: Default::default(),
+        }
+    }
+
+    fn runtime(&self) -> io::Result<&Handle> {
+        made(&self.runtime, || {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+            let handle = runtime.handle().clone();
+            std::thread::Builder::new()
+                .name("broker".into())
+                .spawn(move || runtime.block_on(std::future::pending::<()>()))?;
+            Ok(handle)
+        })
+    }
+
+    /// `None` for a destination that is just an address.
+    pub fn target(&self, destination: SocketAddr, facts: u64) -> Option<Target> {
+        let (address, port) = (destination.ip(), destination.port());
+        if port == DNS_PORT {
+            return Some(Target::Dns);
+        }
+        if let Some(name) = self.stand_ins.name_of(address) {
+            let is_proxy = self.proxies.has(&name, port);
+            return Some(if is_proxy {
+                Target::Proxy { host: name, port }
+            } else {
+                Target::Host { name, port, address: None }
+            });
+        }
+        let names = self.hosts.names_of(address);
+        let mut spellings = names
+            .iter()
+            .cloned()
+            .chain([address.to_string()])
+            .chain(address.is_loopback().then(|| "localhost".into()));
+        if spellings.any(|host| self.proxies.has(&host, port)) {
+            return Some(Target::Proxy { host: address.to_string(), port });
+        }
+        // The file may give one address several names, and nothing says which was meant.
+        let policy = self.run.policy();
+        let verdict = |name: &str| {
+            policy.decide(&Request::Host { name, port, address: Some(address) }, facts)
+        };
+        let name = names
+            .into_iter()
+            .filter(|name| policy.names(name))
+            .min_by_key(|name| verdict(name).action)?;
+        let matters = verdict(&name) != policy.decide(&Request::Address(destination), facts);
+        matters.then_some(Target::Host { name, port, address: Some(address) })
+    }
+
+    /// Whether this is where the broker listens for streams, or else for datagrams.
+    pub fn listens_at(&self, address: SocketAddr, for_streams: bool) -> bool {
+        let family = usize::from(address.is_ipv6());
+        let own = match for_streams {
+            true => self.doors[family]
+                .get()
+                .and_then(|door| door.as_ref().ok()?.lock().unwrap().local_addr().ok()),
+            false => self.hubs[family].get().and_then(|hub| Some(hub.as_ref().ok()?.address)),
+        };
+        own == Some(address)
+    }
+
+    /// Has `connect` connect a run's socket to the broker and say where from, and takes that
+    /// connection. Any other that is waiting is a stranger's.
+    pub fn admit(
+        &self,
+        is_v6: bool,
+        connect: impl FnOnce(SocketAddr) -> io::Result<SocketAddr>,
+    ) -> io::Result<TcpStream> {
+        let door = made(&self.doors[usize::from(is_v6)], || {
+            let door = TcpListener::bind(loopback(is_v6))?;
+            let patience = nix::sys::time::TimeVal::new(2, 0);
+            nix::sys::socket::setsockopt(
+                &door,
+                nix::sys::socket::sockopt::ReceiveTimeout,
+                &patience,
+            )?;
+            Ok(Mutex::new(door))
+        })?;
+        let door = door.lock().unwrap();
+        let source = connect(door.local_addr()?)?;
+        loop {
+            let (stream, from) = door.accept()?;
+            if (from.ip(), from.port()) == (source.ip().to_canonical(), source.port()) {
+                return Ok(stream);
+            }
+        }
+    }
+
+    /// Starts on a stream's far side. The run's own side is to be sent once it is connected.
+    pub fn dial(
+        &'static self,
+        target: Target,
+        client: Client,
+        is_v6: bool,
+    ) -> io::Result<(Arc<Dialled>, oneshot::Sender<TcpStream>)> {
+        let (dialled, (sender, near)) = (Arc::new(Dialled::new()?), oneshot::channel());
+        self.runtime()?.spawn(link::serve(self, target, client, is_v6, dialled.clone(), near));
+        Ok((dialled, sender))
+    }
+
+    /// Where a run's datagrams for the broker go.
+    pub fn hub(&'static self, is_v6: bool) -> io::Result<&'static Hub> {
+        let runtime = self.runtime()?;
+        let _inside = runtime.enter();
+        let hub = made(&self.hubs[usize::from(is_v6)], || Hub::new(loopback(is_v6)))?;
+        hub.start(self, runtime);
+        Ok(hub)
+    }
+}

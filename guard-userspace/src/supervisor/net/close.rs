@@ -1,0 +1,70 @@
+//! Closes the connections that a new label forbids.
+//!
+//! The kernel drops their packets already, which would leave their programs waiting. For a unix
+//! socket this is the only check.
+
+use std::fs;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::ffi::OsStringExt;
+use std::sync::Arc;
+
+use guard_audit::Kind;
+use guard_policy::{Access, Action, Request, Verdict};
+use nix::sys::socket::{Shutdown, UnixAddr, getpeername, shutdown};
+
+use crate::record::{self, Note};
+use crate::supervisor::{Run, programs};
+use crate::sys::process::PidFd;
+use crate::sys::socket as sys;
+
+pub fn forbidden_connections(run: &Run) {
+    for pid in run.cgroup.processes() {
+        let Ok(handle) = PidFd::of_process(pid) else { continue };
+        let entries = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
+        let sockets = entries.filter(|entry| {
+            fs::read_link(entry.path()).is_ok_and(|it| it.to_string_lossy().starts_with("socket:"))
+        });
+        for socket in sockets
+            .filter_map(|entry| handle.copy_fd(entry.file_name().to_str()?.parse().ok()?).ok())
+        {
+            if let Some(note) = refusal(run, &socket, programs::facts_of(run, pid)) {
+                let _ = shutdown(socket.as_raw_fd(), Shutdown::Both);
+                let _ = run.obey(
+                    &Arc::new(record::look_up(pid, pid)),
+                    Note { operation: Some("close"), ..note },
+                );
+            }
+        }
+    }
+}
+
+fn refusal(run: &Run, socket: &OwnedFd, facts: u64) -> Option<Note> {
+    let judge = |request: &Request, target: Vec<u8>| {
+        let [before, now] =
+            [facts, run.facts(facts)].map(|facts| run.policy().decide(request, facts));
+        let note = Note::new(
+            Kind::Connect,
+            Verdict { action: now.action.max(Action::Deny), ..now },
+            target,
+        );
+        (now.rule != before.rule && !now.action.permits()).then_some(note)
+    };
+    if sys::option(socket.as_fd(), libc::SO_DOMAIN).ok()? != libc::AF_UNIX {
+        let (shown, real) = super::route::peers(socket.as_fd())?;
+        // Where they differ the peer is the broker, which closes its own.
+        return judge(&Request::Address(real), real.to_string().into()).filter(|_| shown == real);
+    }
+    let peer = getpeername::<UnixAddr>(socket.as_raw_fd()).ok()?;
+    if let Some(name) = peer.as_abstract() {
+        let is_own = run.sockets.has_name(sys::option(socket.as_fd(), libc::SO_TYPE).ok()?, name);
+        return judge(&Request::Abstract(name), [b"unix:@", name].concat()).filter(|_| !is_own);
+    }
+    let path = peer.path()?.canonicalize().unwrap_or(peer.path()?.to_owned());
+    let is_own = nix::sys::stat::stat(&path).is_ok_and(|stat| run.sockets.has_file(&stat));
+    let path = path.into_os_string().into_vec();
+    judge(
+        &Request::File { access: Access::Connect, path: &path, is_dir: false },
+        [b"unix:", &path[..]].concat(),
+    )
+    .filter(|_| !is_own)
+}

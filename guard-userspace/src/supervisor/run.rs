@@ -1,0 +1,113 @@
+//! A run as its supervisor holds it, and what follows from a verdict.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, RwLock};
+
+use guard_audit::{Kind, Process};
+use guard_common::address::Entry;
+use guard_common::table::Table;
+use guard_policy::{Action, Policy, Verdict};
+use nix::errno::Errno;
+
+use super::{Inherited, lsm, net};
+use crate::broker::Changes;
+use crate::daemon::cgroup::Cgroup;
+use crate::procfs;
+use crate::record::{Commands, Note, Recorder};
+use crate::sys::seccomp::Listener;
+
+pub struct Run {
+    pub policy: RwLock<&'static Policy>,
+    pub listener: Listener,
+    pub table: &'static Table,
+    /// With the `lsm` engine.
+    pub reads: Option<lsm::KernelReads>,
+    pub recorder: Recorder,
+    pub commands: Commands,
+    pub cgroup: Cgroup,
+    pub kill_switch: File,
+    pub inherited: Inherited,
+    pub sockets: net::own::OwnSockets,
+    /// The labels whose coming has been acted on. The kernel may have set more.
+    pub known_labels: AtomicU64,
+    pub changes: Changes,
+}
+
+/// Replaces the address rules in a run's table, for the kernel all at once. One call at a time.
+pub fn put_addresses(table: &Table, policy: &Policy) {
+    let entries = policy.address_entries();
+    let rules = ((table.address_rules.load(SeqCst) >> 32) + 1) << 32 | entries.len() as u64;
+    let room = table.addresses[Table::addresses_in_force(rules).0..].iter().flatten();
+    room.zip(entries.into_iter().flat_map(Entry::to_words))
+        .for_each(|(place, word)| place.store(word, SeqCst));
+    table.address_rules.store(rules, SeqCst);
+}
+
+impl Run {
+    pub fn policy(&self) -> &'static Policy {
+        *self.policy.read().unwrap()
+    }
+
+    /// A process's facts, given those of its program.
+    pub fn facts(&self, of_the_program: u64) -> u64 {
+        of_the_program | self.table.labels.load(SeqCst)
+    }
+
+    /// A number that changes whenever the labels or the rules do.
+    pub fn version(&self) -> u64 {
+        self.table.labels.load(SeqCst) ^ self.table.address_rules.load(SeqCst)
+    }
+
+    /// Kills every process of the run.
+    pub fn kill(&self) {
+        // This fails only if the cgroup is gone, which it cannot be with a process in it.
+        let _ = (&self.kill_switch).write(b"1");
+    }
+
+    /// Whether a process or a thread is in the run. `None` if there is no such process.
+    pub(super) fn contains(&self, pid: i32) -> Option<bool> {
+        procfs::cgroup(pid).map(|path| Path::new(&path).file_name() == self.cgroup.0.file_name())
+    }
+
+    /// Whether what is already under way may go on.
+    pub fn lets_through(&self, note: &Note) -> bool {
+        note.verdict.action.permits()
+    }
+
+    /// Records a verdict and acts on it. Fails with `EACCES` unless it lets the operation through.
+    pub fn obey(&self, process: &Arc<Process>, note: Note) -> nix::Result<()> {
+        let verdict = note.verdict;
+        self.recorder.add(process, note);
+        if verdict.action == Action::Kill {
+            self.kill();
+        }
+        if !verdict.action.permits() {
+            return Err(Errno::EACCES);
+        }
+        self.table.labels.fetch_or(verdict.labels, SeqCst);
+        self.act_on_labels(process, verdict.rule);
+        Ok(())
+    }
+
+    /// Records any new labels, and closes the connections that they forbid.
+    pub fn act_on_labels(&self, process: &Arc<Process>, rule: &'static str) {
+        let labels = self.table.labels.load(SeqCst);
+        let new = labels & !self.known_labels.fetch_or(labels, SeqCst);
+        if new == 0 {
+            return;
+        }
+        for name in self.policy().label_names(new) {
+            let verdict = Verdict { action: Action::Allow, rule, reason: None, labels: 0 };
+            self.recorder.add(
+                process,
+                Note { operation: Some("label"), ..Note::new(Kind::Run, verdict, name) },
+            );
+        }
+        self.changes.send_replace(());
+        net::close::forbidden_connections(self);
+    }
+}
