@@ -1,0 +1,57 @@
+//! What can go wrong.
+
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use crate::format::VERSION;
+use crate::path::shown;
+
+/// Why a change cannot be recorded, or a journal used. The text is safe on a terminal.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The change must be refused, because it could not be undone.
+    #[error("cannot keep the original of {path} for undo: {cause}")]
+    Keep {
+        /// What was about to change.
+        path: String,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// The change would take away the workspace itself, or the journal.
+    #[error("moving or removing {0} could not be undone")]
+    Foundation(String),
+    /// A journal or a workspace cannot be read or written.
+    #[error("{path}: {cause}")]
+    Io {
+        /// The journal or the workspace.
+        path: String,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// A later version of guard wrote the journal.
+    #[error("{path} has format {version}, but this guard reads only format {VERSION}: upgrade it")]
+    Newer {
+        /// The journal.
+        path: String,
+        /// Its format.
+        version: u32,
+    },
+    /// The journal is in use.
+    #[error("run {0} is still going, or is being undone")]
+    Live(String),
+    /// A path to undo is not in the run's workspace.
+    #[error("{0} is outside the run's workspace")]
+    Outside(String),
+    /// A diff could not be written.
+    #[error("cannot write the diff: {0}")]
+    Output(io::Error),
+}
+
+impl Error {
+    /// For `map_err`: blames a failure on this path.
+    pub(crate) fn at(path: &Path) -> impl Fn(io::Error) -> Error {
+        |cause| Error::Io { path: shown(path.as_os_str().as_bytes()), cause }
+    }
+}

@@ -1,0 +1,229 @@
+//! Reaches paths of any length beneath a folder, without following a symbolic link.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::path::Path;
+use std::sync::Arc;
+
+use rustix::fs::{self, AtFlags, Dir, Mode, OFlags, ResolveFlags, Timespec, Timestamps};
+use rustix::io::Errno;
+
+use crate::meta::{Kind, Meta, Time};
+use crate::path::{join, split};
+
+const HANDLE: OFlags = OFlags::PATH.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
+const FOLDER: OFlags = HANDLE.union(OFlags::DIRECTORY);
+
+/// A folder whose mode keeps its owner out is unlocked when needed, until [`Tree::release`].
+pub struct Tree {
+    root: Arc<OwnedFd>,
+    recent: Option<(Vec<u8>, Arc<OwnedFd>)>,
+    /// The modes that folders are to get on release.
+    owed: BTreeMap<Vec<u8>, u32>,
+}
+
+impl Tree {
+    /// Opens a real path.
+    pub fn open(root: &Path) -> io::Result<Tree> {
+        let root = fs::openat2(fs::CWD, root, FOLDER, Mode::empty(), ResolveFlags::NO_SYMLINKS)?;
+        Ok(Tree { root: Arc::new(root), recent: None, owed: BTreeMap::new() })
+    }
+
+    pub fn root(&self) -> BorrowedFd<'_> {
+        self.root.as_fd()
+    }
+
+    pub fn folder(&mut self, path: &[u8]) -> io::Result<Arc<OwnedFd>> {
+        match &self.recent {
+            _ if path.is_empty() => return Ok(self.root.clone()),
+            Some((recent, folder)) if recent == path => return Ok(folder.clone()),
+            _ => {}
+        }
+        let resolve = ResolveFlags::NO_SYMLINKS | ResolveFlags::BENEATH;
+        let folder = match fs::openat2(&self.root, path, FOLDER, Mode::empty(), resolve) {
+            Err(Errno::NAMETOOLONG | Errno::ACCESS) => self.descend(path)?,
+            opened => Arc::new(opened?),
+        };
+        self.recent = Some((path.to_vec(), folder.clone()));
+        Ok(folder)
+    }
+
+    fn descend(&mut self, path: &[u8]) -> io::Result<Arc<OwnedFd>> {
+        let (mut folder, mut start) = (self.root.clone(), 0_usize);
+        for name in path.split(|&byte| byte == b'/') {
+            let open = |at: BorrowedFd| Ok(fs::openat(at, name, FOLDER, Mode::empty())?);
+            let above = &path[..start.saturating_sub(1)];
+            folder = Arc::new(self.insist(above, folder.as_fd(), open)?);
+            start += name.len() + 1;
+        }
+        Ok(folder)
+    }
+
+    /// Acts in a folder, and once more with the folder unlocked if its mode was in the way.
+    fn insist<T>(
+        &mut self,
+        path: &[u8],
+        folder: BorrowedFd,
+        act: impl Fn(BorrowedFd) -> io::Result<T>,
+    ) -> io::Result<T> {
+        match act(folder) {
+            Err(error) if Errno::from_io_error(&error) == Some(Errno::ACCESS) => {
+                let mode = Meta::read(folder, b"")?.mode;
+                if mode & 0o700 == 0o700 || chmod(folder, mode | 0o700).is_err() {
+                    return Err(error);
+                }
+                self.owed.entry(path.to_vec()).or_insert(mode);
+                act(folder)
+            }
+            done => done,
+        }
+    }
+
+    /// Calls `act` with the path's folder and its last name.
+    pub fn at<T, E: Into<io::Error>>(
+        &mut self,
+        path: &[u8],
+        act: impl Fn(BorrowedFd, &[u8]) -> Result<T, E>,
+    ) -> io::Result<T> {
+        let (above, name) = split(path);
+        let folder = self.folder(above)?;
+        self.insist(above, folder.as_fd(), |folder| act(folder, name).map_err(Into::into))
+    }
+
+    /// What is at the path, if anything. Nothing is beneath a symbolic link.
+    pub fn meta(&mut self, path: &[u8]) -> io::Result<Option<Meta>> {
+        match self.at(path, Meta::read) {
+            Ok(meta) => {
+                Ok(Some(Meta { mode: self.owed.get(path).copied().unwrap_or(meta.mode), ..meta }))
+            }
+            Err(error) => match Errno::from_io_error(&error) {
+                Some(Errno::NOENT | Errno::NOTDIR | Errno::LOOP | Errno::NAMETOOLONG) => Ok(None),
+                _ => Err(error),
+            },
+        }
+    }
+
+    /// The paths of what is in a folder.
+    pub fn list(&mut self, path: &[u8]) -> io::Result<Vec<Vec<u8>>> {
+        let folder = self.folder(path)?;
+        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let open = |at: BorrowedFd| Ok(fs::openat(at, ".", flags, Mode::empty())?);
+        let mut paths = Vec::new();
+        for entry in Dir::new(self.insist(path, folder.as_fd(), open)?)? {
+            match entry?.file_name().to_bytes() {
+                b"." | b".." => {}
+                name => paths.push(join(path, name)),
+            }
+        }
+        Ok(paths)
+    }
+
+    /// Visits what is beneath a folder, except in folders that belong to others and are closed.
+    pub fn walk(
+        &mut self,
+        top: &[u8],
+        mut visit: impl FnMut(&[u8], Meta) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let mut folders = vec![top.to_vec()];
+        while let Some(folder) = folders.pop() {
+            let paths = self.list(&folder).or_else(|error| match error.kind() {
+                ErrorKind::PermissionDenied | ErrorKind::NotFound => Ok(Vec::new()),
+                _ => Err(error),
+            })?;
+            for path in paths {
+                let Some(meta) = self.meta(&path)? else { continue };
+                folders.extend(meta.is_folder().then(|| path.clone()));
+                visit(&path, meta)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn handle(&mut self, path: &[u8]) -> io::Result<OwnedFd> {
+        self.at(path, |folder, name| fs::openat(folder, name, HANDLE, Mode::empty()))
+    }
+
+    /// Opens a regular file, even one whose mode keeps its owner out.
+    pub fn file(&mut self, path: &[u8], access: OFlags) -> io::Result<File> {
+        let handle = self.handle(path)?;
+        let meta = Meta::read(handle.as_fd(), b"")?;
+        if meta.kind != Kind::File {
+            return Err(io::Error::other("it is no longer a regular file"));
+        }
+        let open = || fs::open(by_number(handle.as_fd()), access | OFlags::CLOEXEC, Mode::empty());
+        match open() {
+            Err(Errno::ACCESS) if chmod(handle.as_fd(), meta.mode | 0o600).is_ok() => {
+                let opened = open();
+                chmod(handle.as_fd(), meta.mode)?;
+                Ok(opened?.into())
+            }
+            opened => Ok(opened?.into()),
+        }
+    }
+
+    /// Makes a file that only its owner can read. Nothing may be at the path.
+    pub fn create(&mut self, path: &[u8]) -> io::Result<File> {
+        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+        let mode = Mode::RUSR | Mode::WUSR;
+        let file = self.at(path, |folder, name| fs::openat(folder, name, flags, mode))?;
+        fs::fchmod(&file, mode)?;
+        Ok(file.into())
+    }
+
+    pub fn make_folder(&mut self, path: &[u8]) -> io::Result<()> {
+        self.at(path, |folder, name| fs::mkdirat(folder, name, Mode::RWXU))?;
+        self.set_mode(path, 0o700)
+    }
+
+    pub fn remove(&mut self, path: &[u8], kind: Kind) -> io::Result<()> {
+        let flags = if kind == Kind::Folder { AtFlags::REMOVEDIR } else { AtFlags::empty() };
+        self.at(path, |folder, name| fs::unlinkat(folder, name, flags))?;
+        self.owed.remove(path);
+        self.recent.take_if(|(recent, _)| recent == path);
+        Ok(())
+    }
+
+    pub fn set_mode(&mut self, path: &[u8], mode: u32) -> io::Result<()> {
+        let handle = self.handle(path)?;
+        let meta = Meta::read(handle.as_fd(), b"")?;
+        if meta.kind != Kind::Symlink && meta.mode != mode {
+            chmod(handle.as_fd(), mode)?;
+        }
+        self.owed.remove(path);
+        Ok(())
+    }
+
+    pub fn set_mtime(&mut self, path: &[u8], (tv_sec, tv_nsec): Time) -> io::Result<()> {
+        let times = Timestamps {
+            last_access: Timespec { tv_sec: 0, tv_nsec: fs::UTIME_OMIT },
+            last_modification: Timespec { tv_sec, tv_nsec },
+        };
+        self.at(path, |folder, name| fs::utimensat(folder, name, &times, AtFlags::SYMLINK_NOFOLLOW))
+    }
+
+    /// Locks again what was unlocked, and forgets where folders were.
+    pub fn release(&mut self) {
+        while let Some((path, mode)) = self.owed.pop_last() {
+            // This fails only if the folder has gone meanwhile.
+            let _ = self.folder(&path).and_then(|folder| chmod(folder.as_fd(), mode));
+        }
+        self.recent = None;
+    }
+}
+
+impl Drop for Tree {
+    fn drop(&mut self) {
+        self.release();
+    }
+}
+
+fn by_number(handle: BorrowedFd) -> String {
+    format!("/proc/thread-self/fd/{}", handle.as_raw_fd())
+}
+
+/// `fchmod` does not take an `O_PATH` descriptor.
+fn chmod(handle: BorrowedFd, mode: u32) -> io::Result<()> {
+    Ok(fs::chmod(by_number(handle), Mode::from_raw_mode(mode))?)
+}
