@@ -116,7 +116,10 @@ impl Journal {
         self.heartbeat();
         let recorder = lock(&self.recorder).take();
         let sealed = recorder.map_or(Ok(()), |recorder| self.seal(recorder));
-        lock(&self.log).take();
+        if let Some(log) = lock(&self.log).take() {
+            // Closing does this too, unless a forked child still has the descriptor.
+            let _ = log.unlock();
+        }
         sealed
     }
 

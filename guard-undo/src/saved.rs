@@ -57,11 +57,21 @@ fn latest(root: &Path, name: &str) -> io::Result<Option<PathBuf>> {
     Ok(named.max().map(|(_, folder)| folder))
 }
 
+/// A journal's lock.
+pub struct Claim(File);
+
+impl Drop for Claim {
+    /// Closing is not enough: a child that another thread has just forked shares the lock.
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
+}
+
 /// Takes a journal's lock, unless a run or an undo holds it.
-pub fn claim(folder: &Path) -> io::Result<Option<File>> {
+pub fn claim(folder: &Path) -> io::Result<Option<Claim>> {
     let log = File::options().read(true).write(true).open(folder.join(LOG))?;
     match log.try_lock() {
-        Ok(()) => Ok(Some(log)),
+        Ok(()) => Ok(Some(Claim(log))),
         Err(TryLockError::WouldBlock) => Ok(None),
         Err(TryLockError::Error(error)) => Err(error),
     }

@@ -8,7 +8,7 @@ use rustix::fs::{self, OFlags, RenameFlags};
 use crate::contents;
 use crate::format::{self, REPLACED};
 use crate::meta::{Kind, Meta};
-use crate::path::{ancestors, split};
+use crate::path::{ancestors, join, split};
 use crate::tree::Tree;
 
 pub struct Stash {
@@ -70,13 +70,18 @@ impl Stash {
         workspace.remove(path, meta.kind)
     }
 
-    /// Keeps a copy of a file. If its path is taken, the name gets a `~`.
+    /// Keeps a copy of a file. A name on its path that is taken gets a `~`.
     pub fn copy(&mut self, workspace: &mut Tree, path: &[u8], meta: &Meta) -> io::Result<()> {
-        let tree = self.prepare(path)?;
-        let mut name = path.to_vec();
-        while tree.meta(&name)?.is_some() {
-            name.push(b'~');
+        let tree = self.prepare(b"")?;
+        let mut name = Vec::new();
+        let mut parts = path.split(|&byte| byte == b'/').peekable();
+        while let Some(part) = parts.next() {
+            name = join(&name, part);
+            while tree.meta(&name)?.is_some_and(|it| !it.is_folder() || parts.peek().is_none()) {
+                name.push(b'~');
+            }
         }
+        let tree = self.prepare(&name)?;
         contents::copy(&workspace.file(path, OFlags::RDONLY)?, &tree.create(&name)?)?;
         tree.set_mode(&name, meta.mode & 0o777)?;
         tree.set_mtime(&name, meta.mtime)
