@@ -127,11 +127,12 @@ impl Journal {
         let folder = self.root.join(&self.about.id);
         // Where this fails, the links still hold the originals.
         let _ = recorder.detach();
-        prune::when_due(&self.root, recorder.bytes());
+        let (mut workspace, kept) = recorder.close();
+        prune::when_due(&self.root, kept);
         let Some((_, lines)) = format::open_log(&folder)? else { return Ok(()) };
         Originals::read(lines)
-            .and_then(|originals| ending::note(&folder, &originals, &mut recorder.workspace))
-            .and_then(|bytes| prune::note_size(&folder, bytes + recorder.bytes()))
+            .and_then(|originals| ending::note(&folder, &originals, &mut workspace))
+            .and_then(|bytes| prune::note_size(&folder, bytes + kept))
             .map_err(Error::at(&folder))
     }
 

@@ -94,8 +94,9 @@ impl Recorder {
         Ok(())
     }
 
-    pub fn bytes(&self) -> u64 {
-        self.log_len + self.kept_bytes
+    /// Frees the tables, and returns the workspace and the journal's size.
+    pub fn close(self) -> (Tree, u64) {
+        (self.workspace, self.log_len + self.kept_bytes)
     }
 
     /// Before something is made at the path.

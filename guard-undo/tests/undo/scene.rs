@@ -61,7 +61,8 @@ impl Scene {
         self.journal = Journal::new(&self.root, about);
         // A child that another test is starting may hold the lock until it calls exec.
         for entry in fs::read_dir(&self.root).into_iter().flatten() {
-            let _ = File::open(entry.unwrap().path().join("log")).map(|log| log.lock());
+            let _ = File::open(entry.unwrap().path().join("log"))
+                .and_then(|log| log.lock().and_then(|()| log.unlock()));
         }
     }
 
