@@ -2,9 +2,12 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use guard_audit::{Decision, Kind};
+
+use crate::ask::question::Answer;
 
 /// Runs an AI agent, or any command, under a policy for files, commands and connections.
 #[derive(Parser)]
@@ -44,6 +47,65 @@ pub enum Cli {
         /// The run's name or id
         run: String,
     },
+    /// Have a live run read its policy again; a bad file changes nothing
+    Reload {
+        /// The run's name or id
+        run: String,
+    },
+    /// List the questions that wait for an answer
+    Approvals {
+        /// Show questions as they come, and at a terminal take the answers
+        #[arg(long, short)]
+        watch: bool,
+        /// List the answers that hold for always instead
+        #[arg(long, conflicts_with = "watch")]
+        remembered: bool,
+        /// Print one JSON object a line
+        #[arg(long)]
+        json: bool,
+    },
+    /// Say yes to a question
+    Approve {
+        /// The question's id
+        id: String,
+        /// How long the answer holds
+        #[arg(long = "for", default_value = "once", ignore_case = true)]
+        scope: Answer,
+    },
+    /// Say no to a question
+    Reject {
+        /// The question's id
+        id: String,
+    },
+    /// Remove a remembered answer
+    Forget {
+        /// Its id in `guard approvals --remembered`
+        #[arg(required_unless_present = "all")]
+        id: Option<String>,
+        /// Remove all of yours
+        #[arg(long, conflicts_with = "id")]
+        all: bool,
+    },
+    /// Show the latest refusals and their reasons; inside a run, that run's
+    Why,
+    /// Show what a run changed in its workspace
+    Diff {
+        /// The run's id, or the name of which it is the latest
+        run: String,
+        /// Show the changed lines too
+        #[arg(long, short)]
+        patch: bool,
+    },
+    /// Put back what a run changed in its workspace
+    Undo {
+        /// The run's id, or the name of which it is the latest
+        run: String,
+        /// Only these files and folders
+        paths: Vec<PathBuf>,
+        /// Replace later edits too; they are kept in the journal
+        #[arg(long)]
+        force: bool,
+    },
 }
 
 #[derive(Args)]
@@ -56,6 +118,12 @@ pub struct Run {
     /// What judges reads [default: GUARD_ENGINE, or auto]
     #[arg(long, ignore_case = true)]
     pub engine: Option<Engine>,
+    /// Let questions wait this long, even with nobody there [default: 120, if somebody is]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub ask_timeout: Option<Duration>,
+    /// Keep no originals of what the run changes
+    #[arg(long)]
+    pub no_undo: bool,
     /// The command and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     pub command: Vec<OsString>,
@@ -159,4 +227,9 @@ pub enum Question {
         #[arg(required = true, trailing_var_arg = true)]
         command: Vec<OsString>,
     },
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let number = text.trim().parse().ok().filter(|seconds| (0.0..=1e7).contains(seconds));
+    number.map(Duration::from_secs_f64).ok_or("give a number of seconds, such as 300")
 }

@@ -5,12 +5,14 @@
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
 compile_error!("guard runs on Linux on x86-64");
 
+mod ask;
 mod broker;
 mod cli;
 mod command;
 mod commands;
 mod control;
 mod daemon;
+mod journals;
 mod launch;
 mod layout;
 mod policy;
@@ -27,6 +29,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use crate::cli::Cli;
+use crate::commands::approvals;
 use crate::layout::Layout;
 
 /// Prints a line of guard's own on standard error, which may be closed.
@@ -92,6 +95,16 @@ fn execute(cli: Cli) -> anyhow::Result<u8> {
         Cli::Audit(options) => commands::audit::run(&layout, &options)?,
         Cli::Policy(command) => commands::policy::run(&layout, command)?,
         Cli::Ps { json } => commands::runs::list(&layout, json)?,
+        Cli::Reload { run } => commands::runs::reload(&layout, run)?,
+        Cli::Approvals { watch: true, json, .. } => approvals::watch(&layout, json)?,
+        Cli::Approvals { remembered: true, json, .. } => approvals::remembered(&layout, json)?,
+        Cli::Approvals { json, .. } => approvals::list(&layout, json)?,
+        Cli::Approve { id, scope } => approvals::answer(&layout, id, scope)?,
+        Cli::Reject { id } => approvals::answer(&layout, id, ask::question::Answer::No)?,
+        Cli::Forget { id, .. } => approvals::forget(&layout, id)?,
+        Cli::Why => commands::why::run(&layout)?,
+        Cli::Diff { run, patch } => commands::undo::diff(&run, patch)?,
+        Cli::Undo { run, paths, force } => return commands::undo::undo(&run, &paths, force),
         Cli::Stop { run } => commands::runs::stop(&layout, run)?,
     }
     Ok(0)

@@ -7,7 +7,7 @@ use std::path::{self, Component, Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context as _, Result, ensure};
-use guard_policy::{Access, Context, Document, Policy, Protected};
+use guard_policy::{Access, Context, Document, Limits, Policy, Protected};
 use nix::unistd::{User, getuid};
 
 use crate::cli::Rules;
@@ -54,7 +54,13 @@ pub fn workspace(rules: &Rules) -> Result<PathBuf> {
     Ok(if has_dots { real } else { path::absolute(given)? })
 }
 
-pub fn load(rules: &Rules, home: &Path, layout: &Layout) -> Result<Policy> {
+/// `labels` are those that a live run knows already.
+pub fn load(
+    rules: &Rules,
+    home: &Path,
+    layout: &Layout,
+    labels: &[String],
+) -> Result<(Policy, Limits)> {
     let document = Document::load(&choose(rules.policy.as_deref(), home), home)?;
     let (protected, links) = (protected(&document, home, layout)?, Links::default());
     let spellings = |path: &Path| links.spellings(path);
@@ -63,24 +69,30 @@ pub fn load(rules: &Rules, home: &Path, layout: &Layout) -> Result<Policy> {
         workspace: &workspace(rules)?,
         protected: &protected,
         spellings: &spellings,
-        labels: &[],
+        labels,
     };
-    Ok(Policy::compile(&document, &context)?)
+    Ok((Policy::compile(&document, &context)?, document.limits()))
 }
 
 /// The guard's own files.
 fn protected(document: &Document, home: &Path, layout: &Layout) -> Result<Vec<Protected>> {
     let standard = Layout::standard();
-    let state = [layout.runtime.clone(), standard.runtime, standard.state].map(|path| Protected {
-        kinds: &[Access::Read, Access::Write, Access::Connect],
-        path,
-        reason: "A run may not reach the guard's daemon or its state.",
-    });
-    let homes = [Some(home.to_owned()), listed_home()]
+    let homes: Vec<PathBuf> = [Some(home.to_owned()), listed_home()]
         .into_iter()
         .flatten()
-        .filter(|home| home.is_absolute());
+        .filter(|home| home.is_absolute())
+        .collect();
+    let journals = homes.iter().flat_map(|home| crate::journals::places(home));
+    let state = [layout.runtime.clone(), standard.runtime, standard.state]
+        .into_iter()
+        .chain(journals)
+        .map(|path| Protected {
+            kinds: &[Access::Read, Access::Write, Access::Connect],
+            path,
+            reason: "A run may not reach the guard's daemon or its state.",
+        });
     let settings = homes
+        .iter()
         .map(|home| home.join(USER_CONFIG))
         .chain([SYSTEM_CONFIG.into(), env::current_exe()?])
         .chain(document.files().iter().cloned())
@@ -89,7 +101,7 @@ fn protected(document: &Document, home: &Path, layout: &Layout) -> Result<Vec<Pr
             path,
             reason: "A run may not change the guard or its policy.",
         });
-    Ok(state.into_iter().chain(settings).collect())
+    Ok(state.chain(settings).collect())
 }
 
 /// Resolves the links in paths that need not exist, asking about each name once.

@@ -1,40 +1,43 @@
 //! A run's UDP to name servers and to named hosts.
+//!
+//! Each target has a socket of its own, a hub, so where a datagram arrives says what it is for.
 
 use std::collections::HashMap;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::sync::{Arc, Mutex, Once};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use tokio::net::UdpSocket;
-use tokio::runtime::Handle;
 use tokio::sync::{OnceCell, Semaphore};
 use tokio::time::timeout;
 
 use super::link::Link;
 use super::{Broker, Client, Target};
 
-/// How often a flow that is silent is checked for having been forgotten.
+/// A port that has been silent for this long is forgotten, as by a router that translates addresses.
 const SILENCE: Duration = Duration::from_secs(120);
+const SWEEP: Duration = Duration::from_secs(10);
 /// Beyond this many being worked on, datagrams are dropped, as by a busy network.
-const MAX_BUSY: usize = 512;
-const MAX_FLOWS: usize = 8192;
+static BUSY: Semaphore = Semaphore::const_new(512);
+const MAX_HUBS: usize = 1024;
+const MAX_FLOWS: usize = 2048;
 const LARGEST: usize = 64 << 10;
 
-pub struct Hub {
-    pub address: SocketAddr,
+#[derive(Default)]
+pub struct Hubs(Mutex<Vec<Arc<Hub>>>);
+
+struct Hub {
+    target: Target,
+    address: SocketAddr,
     socket: UdpSocket,
-    /// By the port that a run's socket sends from.
-    flows: Mutex<HashMap<u16, Arc<Flow>>>,
-    busy: Semaphore,
-    started: Once,
+    /// By the port that a run's socket sends from, and when that last sent.
+    flows: Mutex<HashMap<u16, (Arc<Flow>, Instant)>>,
 }
 
 struct Flow {
-    target: Target,
     client: Client,
-    since: Instant,
-    far: OnceCell<Option<(Link, UdpSocket)>>,
+    far: OnceCell<(Link, Arc<UdpSocket>)>,
 }
 
 pub async fn connected_to(far: SocketAddr) -> io::Result<UdpSocket> {
@@ -47,68 +50,89 @@ pub async fn connected_to(far: SocketAddr) -> io::Result<UdpSocket> {
     socket.connect(far).await.map(|()| socket)
 }
 
-impl Hub {
-    pub(super) fn new(address: SocketAddr) -> io::Result<Self> {
-        let socket = std::net::UdpSocket::bind(address)?;
-        socket.set_nonblocking(true)?;
-        let (address, socket) = (socket.local_addr()?, UdpSocket::from_std(socket)?);
-        Ok(Self {
-            address,
-            socket,
-            flows: Mutex::default(),
-            busy: Semaphore::new(MAX_BUSY),
-            started: Once::new(),
-        })
+impl Hubs {
+    pub fn listens_at(&self, address: SocketAddr) -> bool {
+        self.0.lock().unwrap().iter().any(|hub| hub.address == address)
     }
 
-    pub(super) fn start(&'static self, broker: &'static Broker, runtime: &Handle) {
-        self.started.call_once(|| drop(runtime.spawn(self.serve(broker))));
-    }
-
-    /// Says what the datagrams from a port are for, from now on.
-    pub fn expect(&self, port: u16, target: Target, client: Client) {
-        let mut flows = self.flows.lock().unwrap();
-        if flows
-            .get(&port)
-            .is_some_and(|flow| flow.target == target && flow.client.process == client.process)
-        {
-            return;
+    pub fn expect(
+        &self,
+        broker: &'static Broker,
+        port: u16,
+        target: Target,
+        client: Client,
+        loopback: SocketAddr,
+    ) -> io::Result<SocketAddr> {
+        let mut hubs = self.0.lock().unwrap();
+        let found =
+            hubs.iter().position(|hub| hub.target == target && hub.address.ip() == loopback.ip());
+        if found.is_none() {
+            if hubs.len() >= MAX_HUBS {
+                return Err(io::Error::from_raw_os_error(libc::ENOBUFS));
+            }
+            let socket = std::net::UdpSocket::bind(loopback)?;
+            socket.set_nonblocking(true)?;
+            let hub = Arc::new(Hub {
+                target,
+                address: socket.local_addr()?,
+                socket: UdpSocket::from_std(socket)?,
+                flows: Mutex::default(),
+            });
+            tokio::spawn(hub.clone().serve(broker));
+            hubs.push(hub);
         }
+        let hub = &hubs[found.unwrap_or(hubs.len() - 1)];
+        let mut flows = hub.flows.lock().unwrap();
         if flows.len() >= MAX_FLOWS {
-            let mut ages: Vec<Instant> = flows.values().map(|flow| flow.since).collect();
-            let middle = *ages.select_nth_unstable(MAX_FLOWS / 2).1;
-            flows.retain(|_, flow| flow.since > middle);
+            let mut times: Vec<Instant> = flows.values().map(|it| it.1).collect();
+            let middle = *times.select_nth_unstable(MAX_FLOWS / 2).1;
+            flows.retain(|_, it| it.1 > middle);
         }
+        let same =
+            flows.remove(&port).map(|it| it.0).filter(|flow| flow.client.process == client.process);
         flows.insert(
             port,
-            Arc::new(Flow { target, client, since: Instant::now(), far: OnceCell::new() }),
+            (
+                same.unwrap_or_else(|| Arc::new(Flow { client, far: OnceCell::new() })),
+                Instant::now(),
+            ),
         );
+        Ok(hub.address)
     }
+}
 
-    async fn serve(&'static self, broker: &'static Broker) {
-        let mut buffer = vec![0; LARGEST];
+impl Hub {
+    async fn serve(self: Arc<Self>, broker: &'static Broker) {
         loop {
-            if let Ok((length, from)) = self.socket.recv_from(&mut buffer).await
-                && let Some(flow) = self.flows.lock().unwrap().get(&from.port()).cloned()
-                && let Ok(turn) = self.busy.try_acquire()
+            if timeout(SWEEP, self.socket.readable()).await.is_err() {
+                let mut hubs = broker.hubs.0.lock().unwrap();
+                let mut flows = self.flows.lock().unwrap();
+                flows.retain(|_, it| it.1.elapsed() < SILENCE);
+                if flows.is_empty() {
+                    return hubs.retain(|hub| !Arc::ptr_eq(hub, &self));
+                }
+            }
+            let mut datagram = Vec::with_capacity(LARGEST);
+            if let Ok((_, from)) = self.socket.try_recv_buf_from(&mut datagram)
+                && let Some((flow, last)) = self.flows.lock().unwrap().get_mut(&from.port())
+                && let Ok(turn) = BUSY.try_acquire()
             {
-                let datagram = buffer[..length].to_vec();
-                tokio::spawn(async move {
-                    self.pass_on(broker, flow, datagram, from).await;
-                    drop(turn);
-                });
+                *last = Instant::now();
+                datagram.shrink_to_fit();
+                let passing = self.clone().pass_on(broker, flow.clone(), datagram, from);
+                tokio::spawn(async move { (passing.await, drop(turn)) });
             }
         }
     }
 
     async fn pass_on(
-        &'static self,
+        self: Arc<Self>,
         broker: &'static Broker,
         flow: Arc<Flow>,
         datagram: Vec<u8>,
         from: SocketAddr,
     ) -> Option<usize> {
-        if flow.target == Target::Dns {
+        if self.target == Target::Dns {
             return self
                 .socket
                 .send_to(&broker.answer(&datagram, &flow.client, true).await?, from)
@@ -117,29 +141,24 @@ impl Hub {
         }
         let open = async || {
             let (mut link, addresses) =
-                Link::new(broker, flow.target.clone(), flow.client.clone(), from.is_ipv6(), false)
-                    .await
-                    .ok()?;
-            let far = connected_to(link.choose(addresses[0]).await.ok()?).await.ok()?;
-            tokio::spawn(self.pass_back(flow.clone(), from));
-            Some((link, far))
+                Link::new(broker, self.target.clone(), flow.client.clone(), from.is_ipv6(), false)
+                    .await?;
+            let far = Arc::new(connected_to(link.choose(addresses[0]).await?).await?);
+            tokio::spawn(self.clone().pass_back(Arc::downgrade(&flow), far.clone(), from));
+            io::Result::Ok((link, far))
         };
-        let (link, far) = flow.far.get_or_init(open).await.as_ref()?;
+        let (link, far) = flow.far.get_or_try_init(open).await.ok()?;
         link.check_again().ok()?;
         far.send(&datagram).await.ok()
     }
 
-    async fn pass_back(&self, flow: Arc<Flow>, to: SocketAddr) -> Option<()> {
-        let (_, far) = flow.far.get_or_init(async || None).await.as_ref()?;
-        // It goes on while the hub still knows the flow.
-        while Arc::strong_count(&flow) > 1 {
-            if timeout(SILENCE, far.readable()).await.is_ok() {
-                let mut buffer = Vec::with_capacity(LARGEST);
-                if far.try_recv_buf(&mut buffer).is_ok() {
-                    let _ = self.socket.send_to(&buffer, to).await;
-                }
+    async fn pass_back(self: Arc<Self>, flow: Weak<Flow>, far: Arc<UdpSocket>, to: SocketAddr) {
+        while flow.strong_count() > 0 {
+            let _ = timeout(SWEEP, far.readable()).await;
+            let mut datagram = Vec::with_capacity(LARGEST);
+            if far.try_recv_buf(&mut datagram).is_ok() {
+                let _ = self.socket.send_to(&datagram, to).await;
             }
         }
-        None
     }
 }

@@ -8,9 +8,11 @@ use std::sync::Mutex;
 
 const FILE: &str = "/etc/hosts";
 
+type Names = HashMap<IpAddr, Vec<String>>;
+
 /// The file as it last was, by its inode and the time of its last change.
 #[derive(Default)]
-pub struct Hosts(Mutex<(Option<[i64; 3]>, HashMap<IpAddr, Vec<String>>)>);
+pub struct Hosts(Mutex<(Option<[i64; 3]>, Names)>);
 
 impl Hosts {
     pub fn names_of(&self, address: IpAddr) -> Vec<String> {
@@ -26,8 +28,8 @@ impl Hosts {
     }
 }
 
-fn parse(text: &str) -> HashMap<IpAddr, Vec<String>> {
-    let mut hosts = HashMap::<IpAddr, Vec<String>>::new();
+fn parse(text: &str) -> Names {
+    let mut hosts = Names::new();
     for line in text.lines() {
         let mut words = line.split('#').next().unwrap_or_default().split_whitespace();
         // Block lists send names by the thousand to the unspecified address.

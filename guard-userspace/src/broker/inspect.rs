@@ -111,6 +111,13 @@ impl Inspector {
                     self.state = if *is_chunk { State::ChunkEnd } else { State::FirstLine };
                 }
             }
+            // Every version of TLS starts with 3.
+            State::Hello(_)
+                if self.held.len() < 2
+                    && rest.get(1 - self.held.len()).is_some_and(|byte| *byte != 3) =>
+            {
+                self.release(State::Opaque, seen);
+            }
             State::Hello(acceptor) => {
                 let before = *rest;
                 let length =
@@ -154,11 +161,10 @@ impl Inspector {
                     let could_be_http = self.must_be_http
                         || !matches!(self.state, State::FirstLine)
                         || self.held[..32].contains(&b' ');
-                    return if could_be_http {
-                        Err(BAD_HTTP)
-                    } else {
-                        Ok(self.release(State::Opaque, seen))
-                    };
+                    if could_be_http {
+                        return Err(BAD_HTTP);
+                    }
+                    self.release(State::Opaque, seen);
                 } else if self.held.ends_with(b"\n") {
                     return self.end_line(seen).ok_or(BAD_HTTP);
                 }
@@ -175,11 +181,14 @@ impl Inspector {
                     self.held.windows(text.len()).any(|it| it.eq_ignore_ascii_case(text))
                 };
                 // The oldest HTTP has no version, and its one line can name a site.
+                let is_request =
+                    holds(b"HTTP/") || (self.held.starts_with(b"GET") && holds(b"://"));
+                let mut method = self.held.iter().take_while(|byte| !byte.is_ascii_whitespace());
                 if !(self.must_be_http
-                    || holds(b"HTTP/")
-                    || (self.held.starts_with(b"GET") && holds(b"://")))
+                    || is_request && method.all(|byte| !br#""(),/:;<=>?@[\]{}"#.contains(byte)))
                 {
-                    return Some(self.release(State::Opaque, seen));
+                    self.release(State::Opaque, seen);
+                    return Some(());
                 }
                 self.state = State::Head;
                 return httparse::Request::new(&mut []).parse(&self.held).ok().map(drop);

@@ -6,16 +6,18 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use guard_audit::Kind;
+use guard_common::address::Address;
 use guard_policy::{Action, Request, Verdict};
 use nix::errno::Errno;
 use nix::sys::eventfd::{EfdFlags, EventFd};
 use tokio::net::TcpStream;
-use tokio::sync::oneshot;
+use tokio::sync::{OnceCell, oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use super::inspect::Claim;
 use super::{Broker, Client, Target, relay};
+use crate::ask::Consent;
 use crate::record::{Note, builtin};
 
 /// How long one address is given before the next is tried beside it.
@@ -48,12 +50,14 @@ pub async fn serve(
     is_v6: bool,
     dialled: Arc<Dialled>,
     near: oneshot::Receiver<StdStream>,
+    uploading: watch::Receiver<()>,
 ) {
     let near = async {
         let stream = near.await.ok()?;
         stream.set_nonblocking(true).and_then(|()| TcpStream::from_std(stream)).ok()
     };
     if target == Target::Dns {
+        drop(uploading);
         dialled.tell(Ok(()));
         if let Some(near) = near.await {
             let _ = broker.answer_stream(near, &client).await;
@@ -64,11 +68,25 @@ pub async fn serve(
         let (mut link, addresses) = Link::new(broker, target, client, is_v6, true).await?;
         link.connect(addresses).await.map(|far| (link, far))
     };
-    let reached = reached.await;
+    let (mut arriving, arrived) = (std::pin::pin!(near), OnceCell::new());
+    // A program that gives up, with nothing sent, need not be connected for.
+    let given_up = async {
+        if let Some(near) = arrived.get_or_init(|| &mut arriving).await
+            && matches!(near.peek(&mut [0]).await, Ok(1))
+        {
+            std::future::pending::<()>().await;
+        }
+        tokio::time::sleep(HEAD_START * 4).await;
+    };
+    let reached = tokio::select! {
+        reached = reached => reached,
+        () = given_up => Err(Errno::ETIMEDOUT),
+    };
     dialled.tell(reached.as_ref().map(drop).map_err(|error| *error));
     drop(dialled);
-    match (near.await, reached) {
-        (Some(near), Ok((link, far))) => relay::run(link, near, far).await,
+    arrived.get_or_init(|| arriving).await;
+    match (arrived.into_inner().flatten(), reached) {
+        (Some(near), Ok((link, far))) => relay::run(link, near, far, uploading).await,
         (Some(near), Err(_)) => relay::abort(&near),
         (None, _) => {}
     }
@@ -91,6 +109,8 @@ pub struct Link {
     /// Where the latest `CONNECT` leads, and the latest site that was allowed.
     tunnel: Option<Site>,
     allowed: Option<Site>,
+    /// The keys of the questions that were answered yes for this connection.
+    approved: Vec<String>,
     /// The run's count of changes when that was last checked.
     checked: AtomicU64,
 }
@@ -119,6 +139,7 @@ impl Link {
             is_proxy,
             tunnel: None,
             allowed: None,
+            approved: Vec::new(),
             checked: AtomicU64::new(u64::MAX),
         };
         let (policy, facts) = (broker.run.policy(), broker.run.facts(link.client.facts));
@@ -181,7 +202,8 @@ impl Link {
     pub async fn claim(&mut self, Claim { host, port, is_tunnel }: Claim) -> nix::Result<()> {
         let site = match (&self.tunnel, is_tunnel) {
             (_, true) => Site { host, port: port.unwrap_or(443), address: None },
-            (Some(tunnel), _) => Site { host, ..tunnel.clone() },
+            // The proxy may have declined the tunnel, and would then heed the port.
+            (Some(tunnel), _) => Site { host, port: port.unwrap_or(tunnel.port), address: None },
             (None, _) if self.is_proxy => Site { host, port: port.unwrap_or(80), address: None },
             (None, _) => Site { host, ..self.far.clone() },
         };
@@ -219,7 +241,11 @@ impl Link {
         .flatten()
         {
             let verdict = self.verdict(site);
-            if !self.broker.run.lets_through(&self.note(site, verdict)) {
+            let is_approved = || {
+                self.approved
+                    .contains(&self.broker.run.questions.key(&self.note(site, verdict), &[]))
+            };
+            if !(verdict.action.permits() || verdict.action == Action::Ask && is_approved()) {
                 let verdict = Verdict { action: verdict.action.max(Action::Deny), ..verdict };
                 return self.broker.run.obey(
                     &self.client.process,
@@ -232,14 +258,41 @@ impl Link {
     }
 
     async fn allow(&mut self, site: Site) -> nix::Result<()> {
-        self.broker.run.obey(&self.client.process, self.note(&site, self.verdict(&site)))?;
+        let (run, mut note) = (self.broker.run, self.note(&site, self.verdict(&site)));
+        if note.verdict.action == Action::Ask {
+            let key = run.questions.key(&note, &[]);
+            let consent = if self.approved.contains(&key) {
+                Consent::Given
+            } else {
+                self.ask(&key, &note).await
+            };
+            self.approved.extend(consent.permits().then_some(key));
+            note = note.with(consent);
+        }
+        run.obey(&self.client.process, note)?;
         self.allowed = Some(site);
         Ok(())
+    }
+
+    async fn ask(&self, key: &str, note: &Note) -> Consent {
+        let (run, key, note, process) =
+            (self.broker.run, key.to_owned(), note.clone(), self.client.process.clone());
+        let ask = move || {
+            run.questions
+                .ask(run, &key, &process, &note, || run.contains(process.pid as i32) == Some(true))
+        };
+        tokio::task::spawn_blocking(ask).await.unwrap_or(Consent::TooMany)
     }
 
     fn verdict(&self, Site { host, port, address }: &Site) -> Verdict<'static> {
         let is_local = host == "localhost" || host.ends_with(".localhost");
         let request = match host.parse().ok().or(is_local.then_some(Ipv4Addr::LOCALHOST.into())) {
+            // To a proxy, loopback is its own machine.
+            Some(address)
+                if self.is_proxy && IpAddr::from(Address::from(address)).is_loopback() =>
+            {
+                Request::Address(SocketAddr::new(self.far.address.unwrap_or(address), *port))
+            }
             Some(address) => Request::Address(SocketAddr::new(address, *port)),
             None => Request::Host { name: host, port: *port, address: *address },
         };

@@ -23,12 +23,12 @@ use guard_policy::Request;
 use tokio::runtime::Handle;
 use tokio::sync::{oneshot, watch};
 
-use self::datagrams::Hub;
 pub use self::inspect::split_authority;
 pub use self::link::Dialled;
 use crate::supervisor::Run;
 
 const DNS_PORT: u16 = 53;
+const DELIVERY: std::time::Duration = std::time::Duration::from_secs(15);
 
 /// The process that a connection is for.
 #[derive(Clone)]
@@ -64,7 +64,9 @@ pub struct Broker {
     /// Made when they are first needed. The pairs are for IPv4 and IPv6.
     runtime: OnceLock<io::Result<Handle>>,
     doors: [OnceLock<io::Result<Mutex<TcpListener>>>; 2],
-    hubs: [OnceLock<io::Result<Hub>>; 2],
+    hubs: datagrams::Hubs,
+    /// Each connection that may still have bytes to send holds a receiver.
+    uploads: watch::Sender<()>,
 }
 
 /// Tells connections that the run's labels or rules have changed.
@@ -91,6 +93,7 @@ impl Broker {
             runtime: OnceLock::new(),
             doors: Default::default(),
             hubs: Default::default(),
+            uploads: Default::default(),
         }
     }
 
@@ -148,7 +151,7 @@ impl Broker {
             true => self.doors[family]
                 .get()
                 .and_then(|door| door.as_ref().ok()?.lock().unwrap().local_addr().ok()),
-            false => self.hubs[family].get().and_then(|hub| Some(hub.as_ref().ok()?.address)),
+            false => return self.hubs.listens_at(address),
         };
         own == Some(address)
     }
@@ -188,16 +191,36 @@ impl Broker {
         is_v6: bool,
     ) -> io::Result<(Arc<Dialled>, oneshot::Sender<TcpStream>)> {
         let (dialled, (sender, near)) = (Arc::new(Dialled::new()?), oneshot::channel());
-        self.runtime()?.spawn(link::serve(self, target, client, is_v6, dialled.clone(), near));
+        let uploading = self.uploads.subscribe();
+        self.runtime()?.spawn(link::serve(
+            self,
+            target,
+            client,
+            is_v6,
+            dialled.clone(),
+            near,
+            uploading,
+        ));
         Ok((dialled, sender))
     }
 
-    /// Where a run's datagrams for the broker go.
-    pub fn hub(&'static self, is_v6: bool) -> io::Result<&'static Hub> {
-        let runtime = self.runtime()?;
-        let _inside = runtime.enter();
-        let hub = made(&self.hubs[usize::from(is_v6)], || Hub::new(loopback(is_v6)))?;
-        hub.start(self, runtime);
-        Ok(hub)
+    /// Says that a port is about to send datagrams for a target, and returns where they are to go.
+    pub fn expect_datagrams(
+        &'static self,
+        port: u16,
+        target: Target,
+        client: Client,
+        is_v6: bool,
+    ) -> io::Result<SocketAddr> {
+        let _inside = self.runtime()?.enter();
+        self.hubs.expect(self, port, target, client, loopback(is_v6))
+    }
+
+    /// Waits, for a while, until what the run sent before it ended has gone out.
+    pub fn deliver_uploads(&self) {
+        if let Some(Ok(runtime)) = self.runtime.get() {
+            let _ = runtime
+                .block_on(async { tokio::time::timeout(DELIVERY, self.uploads.closed()).await });
+        }
     }
 }

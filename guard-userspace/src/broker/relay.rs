@@ -13,6 +13,7 @@ use super::inspect::Inspector;
 use super::link::Link;
 
 const BUFFER_BYTES: usize = 32 << 10;
+const LAST_WORDS: std::time::Duration = std::time::Duration::from_millis(100);
 const PIPE_BYTES: usize = 1 << 20;
 /// Large pipes count against a limit that all the user's processes share.
 static PIPES: Semaphore = Semaphore::const_new(8);
@@ -25,15 +26,34 @@ pub fn abort(stream: &TcpStream) {
     let _ = setsockopt(stream, sockopt::Linger, &libc::linger { l_onoff: 1, l_linger: 0 });
 }
 
-pub async fn run(link: Link, near: TcpStream, far: TcpStream) {
+pub async fn run(
+    link: Link,
+    near: TcpStream,
+    far: TcpStream,
+    uploading: tokio::sync::watch::Receiver<()>,
+) {
     let _ = (near.set_nodelay(true), far.set_nodelay(true));
-    let downward = async {
-        download(&far, &near).await?;
-        end(&near)
+    let upward = async {
+        // If the run's end cuts the upload short, the far side must not take it for whole.
+        abort(&far);
+        upload(link, &near, &far).await?;
+        let _ = setsockopt(&far, sockopt::Linger, &libc::linger { l_onoff: 0, l_linger: 0 });
+        drop(uploading);
+        // Only a probe tells a program that has gone from one that still waits for its answer.
+        let _ = (
+            setsockopt(&near, sockopt::KeepAlive, &true),
+            setsockopt(&near, sockopt::TcpKeepIdle, &30),
+        );
+        io::Result::Ok(())
     };
-    if tokio::try_join!(upload(link, &near, &far), downward)
-        .is_err_and(|error| error.kind() != io::ErrorKind::Other)
-    {
+    let downward = async {
+        tokio::select! {
+            biased;
+            done = download(&far, &near) => done.and_then(|()| end(&near)),
+            _ = near.ready(Interest::ERROR) => Err(io::ErrorKind::ConnectionReset.into()),
+        }
+    };
+    if tokio::try_join!(upward, downward).is_err_and(|error| error.kind() != io::ErrorKind::Other) {
         abort(&near);
         abort(&far);
     }
@@ -70,7 +90,11 @@ async fn upload(mut link: Link, near: &TcpStream, far: &TcpStream) -> io::Result
             judged?;
         }
         seen.unreadable.map_or(Ok(()), |reason| link.unreadable(reason))?;
-        write(far, &seen.bytes).await?;
+        if let Err(error) = write(far, &seen.bytes).await {
+            // A server that hangs up early has usually said why, and that must arrive first.
+            tokio::time::sleep(LAST_WORDS).await;
+            return Err(error);
+        }
     }
 }
 

@@ -53,22 +53,16 @@ impl Resolver {
 
     /// A name's addresses, those of the wanted family first.
     pub async fn addresses(&self, name: &str, wants_v6: bool) -> Vec<IpAddr> {
-        let known = |until_after: Option<Instant>| -> Vec<IpAddr> {
-            let known = self.0.lock().unwrap();
-            let families = [wants_v6, !wants_v6].map(|is_v6| known.get(&(name.to_owned(), is_v6)));
-            families
-                .into_iter()
-                .flatten()
-                .filter(|it| Some(it.1) > until_after)
-                .flat_map(|it| it.0.clone())
-                .collect()
+        let known = |is_v6: bool| self.0.lock().unwrap().get(&(name.to_owned(), is_v6)).cloned();
+        // A family that the run never asked about is left alone, if the other has addresses.
+        let has_any = [false, true].into_iter().filter_map(known).any(|it| !it.0.is_empty());
+        let refresh = async |is_v6, kind| {
+            if known(is_v6).map_or(!has_any, |it| it.1 <= Instant::now()) {
+                self.ask(name, kind).await;
+            }
         };
-        let fresh = known(Some(Instant::now()));
-        if !fresh.is_empty() {
-            return fresh;
-        }
-        tokio::join!(self.ask(name, RecordType::A), self.ask(name, RecordType::AAAA));
-        known(None)
+        tokio::join!(refresh(false, RecordType::A), refresh(true, RecordType::AAAA));
+        [wants_v6, !wants_v6].into_iter().filter_map(known).flat_map(|it| it.0).collect()
     }
 
     fn remember(&self, name: &str, kind: RecordType, answer: &Message) {

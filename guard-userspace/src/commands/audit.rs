@@ -4,7 +4,7 @@ use std::io::Write;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use guard_audit::{Filter, Page, Store, View, json_line};
+use guard_audit::{Decision, Filter, Page, Record, Store, View, json_line};
 use nix::unistd::geteuid;
 
 use crate::cli::{Audit, AuditCommand};
@@ -14,7 +14,7 @@ use crate::layout::Layout;
 use crate::say;
 
 /// How many records `--follow` starts with.
-const LATEST: usize = 20;
+pub const LATEST: usize = 20;
 const POLL: Duration = Duration::from_millis(100);
 
 pub fn run(layout: &Layout, options: &Audit) -> Result<()> {
@@ -68,6 +68,18 @@ pub fn run(layout: &Layout, options: &Audit) -> Result<()> {
             std::thread::sleep(POLL);
         }
     }
+}
+
+/// The latest records with one decision.
+pub fn latest(layout: &Layout, decision: Decision) -> Result<Vec<Record>> {
+    let source =
+        Source { layout, filter: Filter { decision: Some(decision), ..Filter::default() } };
+    let (mut records, mut after) = (Vec::new(), Some(source.tail_start()?));
+    while let Some(page) = after.map(|after| source.page(after)).transpose()? {
+        after = page.more.then_some(page.next);
+        records.extend(page.records);
+    }
+    Ok(records)
 }
 
 /// The store itself for root, and for anyone else their own records by way of a daemon.

@@ -83,7 +83,7 @@ fn daemon(layout: &Layout) -> Finding {
 fn policy(layout: &Layout) -> Finding {
     let mut fits = Err("the policy does not load".to_owned());
     let loaded = crate::policy::home().and_then(|home| {
-        let policy = crate::policy::load(&Default::default(), &home, layout)?;
+        let (policy, _) = crate::policy::load(&Default::default(), &home, layout, &[])?;
         fits = policy.read_tables(&[]).map(drop).map_err(|unfit| unfit.to_string());
         Ok(crate::policy::choose(None, &home).display().to_string())
     });

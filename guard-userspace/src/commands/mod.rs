@@ -1,7 +1,10 @@
-//! The commands that only ask and print.
+//! The commands besides `run` and `daemon`.
 
+pub mod approvals;
 pub mod audit;
 pub mod doctor;
 mod explain;
 pub mod policy;
 pub mod runs;
+pub mod undo;
+pub mod why;

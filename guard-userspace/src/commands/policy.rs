@@ -5,7 +5,7 @@ use std::io::Write;
 use anyhow::{Context, Result};
 use guard_audit::{inert, json_line};
 use guard_common::reads::fact;
-use guard_policy::{Action, DEFAULT_RULE, Document};
+use guard_policy::{DEFAULT_RULE, Document};
 
 use crate::cli::Policy;
 use crate::layout::Layout;
@@ -29,7 +29,7 @@ pub fn run(layout: &Layout, command: Policy) -> Result<()> {
             )
         }
         Policy::Explain { rules, json, program, label, question } => {
-            let policy = policy::load(&rules, &policy::home()?, layout)?;
+            let (policy, _) = policy::load(&rules, &policy::home()?, layout, &[])?;
             let program = program.map(|path| path.canonicalize().unwrap_or(path));
             let mut facts = policy.program_facts(
                 Some(program.unwrap_or_default().as_os_str().as_encoded_bytes()),
@@ -51,13 +51,8 @@ pub fn run(layout: &Layout, command: Policy) -> Result<()> {
                 )
             } else {
                 let reason = reason.map_or(String::new(), |reason| format!(": {}", inert(reason)));
-                let unasked = if verdict.action == Action::Ask {
-                    "\nIn this version `ask` refuses."
-                } else {
-                    ""
-                };
                 format!(
-                    "{} {} (rule {}){reason}{unasked}",
+                    "{} {} (rule {}){reason}",
                     verdict.action,
                     inert(&target),
                     inert(verdict.rule)

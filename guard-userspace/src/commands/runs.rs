@@ -1,8 +1,8 @@
-//! `guard ps` and `guard stop`.
+//! `guard ps`, `stop` and `reload`.
 
 use std::io::{Write, stdout};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use guard_audit::{inert, json_line};
 use nix::unistd::{Uid, User};
 
@@ -48,4 +48,14 @@ fn row(run: &LiveRun) -> [String; 6] {
 pub fn stop(layout: &Layout, run: String) -> Result<()> {
     let stopped: LiveRun = Client::any(layout)?.ask(&Request::Stop { run })?;
     Ok(writeln!(stdout(), "Stopped {} ({}).", inert(&stopped.name), stopped.id)?)
+}
+
+pub fn reload(layout: &Layout, run: String) -> Result<()> {
+    let replies: Vec<Option<LiveRun>> = Client::ask_all(layout, &Request::Reload { run })?;
+    let run = replies
+        .into_iter()
+        .flatten()
+        .next()
+        .context("the run's daemon has gone. Try again once one is running")?;
+    Ok(writeln!(stdout(), "Reloaded the policy of {} ({}).", inert(&run.name), run.id)?)
 }

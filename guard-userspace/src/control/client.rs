@@ -7,6 +7,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
 use serde::de::DeserializeOwned;
 
@@ -38,6 +39,30 @@ impl Client {
         })
     }
 
+    /// Asks the daemon and every embedded one, since each has its own runs' questions.
+    pub fn ask_all<T: DeserializeOwned>(layout: &Layout, request: &Request) -> Result<Vec<T>> {
+        let embedded: Vec<Self> =
+            layout.embedded_sockets().iter().filter_map(|path| Self::connect(path).ok()).collect();
+        let daemon = Self::connect(&layout.socket());
+        let daemon = if embedded.is_empty() { Some(daemon?) } else { daemon.ok() };
+        daemon.into_iter().chain(embedded).map(|client| client.ask(request)).collect()
+    }
+
+    /// Waits for the reply for as long as `is_wanted`, and else hangs up.
+    pub fn ask_while<T: DeserializeOwned>(
+        mut self,
+        request: &Request,
+        is_wanted: impl Fn() -> bool,
+    ) -> Result<Option<T>> {
+        self.send(request)?;
+        while poll(&mut [PollFd::new(self.0.as_fd(), PollFlags::POLLIN)], 50u8)? == 0 {
+            if !is_wanted() {
+                return Ok(None);
+            }
+        }
+        self.receive().map(|(reply, _)| Some(reply))
+    }
+
     pub fn ask<T: DeserializeOwned>(self, request: &Request) -> Result<T> {
         self.ask_for_files(request).map(|(reply, _)| reply)
     }
@@ -46,8 +71,17 @@ impl Client {
         mut self,
         request: &Request,
     ) -> Result<(T, Vec<OwnedFd>)> {
+        self.send(request)?;
+        self.receive()
+    }
+
+    fn send(&mut self, request: &Request) -> Result<()> {
         // A daemon that turns a client away says why and hangs up, so its reply comes first.
         let _ = self.0.write_all((serde_json::to_string(request)? + "\n").as_bytes());
+        Ok(())
+    }
+
+    fn receive<T: DeserializeOwned>(mut self) -> Result<(T, Vec<OwnedFd>)> {
         let mut reply = vec![0; 4096];
         let (length, files) =
             receive_files(self.0.as_fd(), &mut reply).context("the daemon did not answer")?;

@@ -7,10 +7,13 @@ pub mod client;
 use std::path::PathBuf;
 
 use guard_audit::Filter;
+use guard_policy::Limits;
 use serde::{Deserialize, Serialize};
 
+use crate::ask::question::{Answer, Question};
+
 /// The longest request that the daemon reads.
-pub const MAX_REQUEST_BYTES: u64 = 16 << 10;
+pub const MAX_REQUEST_BYTES: u64 = 64 << 10;
 
 /// A supervisor shares memory with the daemon's kernel programs, so they must be of one build.
 pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("GUARD_OBJECT_DIGEST"));
@@ -19,9 +22,9 @@ pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("GUARD_OBJE
 #[serde(rename_all = "lowercase")]
 pub enum Request {
     /// Makes the client the first process of a new run, which its parent supervises.
-    /// Replies [`Started`], with the spool, `cgroup.kill`, the table, the ring and, for the `lsm`
+    /// Replies [`Started`], with the spool, `cgroup.kill`, `cgroup.freeze`, the table, the ring and, for the `lsm`
     /// engine, the read rules attached.
-    Start { build: String, name: String, command: String, lsm: bool },
+    Start { build: String, name: String, command: String, lsm: bool, limits: Limits },
     /// Ends the client's run, and replies `()` once its records are stored.
     Finish { id: String },
     /// Replies [`About`].
@@ -30,6 +33,25 @@ pub enum Request {
     Runs,
     /// Kills a run, given its name or id. Replies [`LiveRun`].
     Stop { run: String },
+    /// Has a run reload its policy. Replies the [`LiveRun`], or `None` if it is another daemon's.
+    Reload { run: String },
+    /// From the supervisor: how that went.
+    Reloaded { run: String, outcome: Result<(), String> },
+    /// From a supervisor. Replies the [`Answer`] when it comes, or `None` if nobody is there.
+    /// Hanging up withdraws the question.
+    Ask { run: String, question: Question, is_patient: bool },
+    /// Replies a list of [`Question`]. Whoever keeps watching counts as being there.
+    Questions { is_watching: bool },
+    /// Replies the [`Question`], or `None` if it is not this daemon's.
+    Answer { id: String, answer: Answer },
+    /// From a supervisor, whose own terminal has said "always".
+    Remember { run: String, question: Question },
+    /// Replies whether an answer with this key is remembered.
+    Recall { key: String },
+    /// Replies a list of [`Question`].
+    Remembered,
+    /// Forgets one answer, or all. Replies how many that was.
+    Forget { id: Option<String> },
     /// Replies the position from which the latest records follow.
     Tail { filter: Filter, latest: usize },
     /// Replies a [`guard_audit::Page`].

@@ -6,6 +6,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use guard_policy::Limits;
 use nix::sys::statfs::{CGROUP2_SUPER_MAGIC, statfs};
 use serde::{Deserialize, Serialize};
 
@@ -23,15 +24,17 @@ pub struct Cgroup(pub PathBuf);
 
 impl Cgroup {
     /// Makes a cgroup inside a process's own, so that whatever limits that one goes on applying.
-    pub fn create_for(pid: i32, name: &str) -> Result<Self> {
+    pub fn create_for(pid: i32, name: &str, limits: &Limits) -> Result<Self> {
         let own = crate::procfs::cgroup(pid).filter(|path| !path.starts_with("/.."));
         let own = own.context("the client's cgroup is not in the daemon's tree")?;
-        let path = tree()?.join(own.trim_start_matches('/')).join(name);
+        let own: PathBuf = tree()?.join(own.trim_start_matches('/')).components().collect();
+        let path = super::limits::parent_for(tree()?, &own, limits)?.join(name);
         let made = fs::create_dir(&path)
             .and_then(|()| fs::set_permissions(&path, PermissionsExt::from_mode(0o755)));
         made.with_context(|| {
             format!("cannot make the cgroup {}", guard_audit::inert(&path.to_string_lossy()))
         })?;
+        super::limits::apply(&path, &own, limits).inspect_err(|_| _ = fs::remove_dir(&path))?;
         Ok(Self(path))
     }
 
@@ -47,6 +50,11 @@ impl Cgroup {
     /// A file which kills every process in the cgroup when `1` is written to it.
     pub fn kill_switch(&self) -> io::Result<File> {
         File::options().write(true).open(self.0.join("cgroup.kill"))
+    }
+
+    /// A file which pauses every process when `1` is written to it, until `0` is.
+    pub fn freezer(&self) -> io::Result<File> {
+        File::options().write(true).open(self.0.join("cgroup.freeze"))
     }
 
     pub fn kill(&self) -> io::Result<()> {

@@ -4,10 +4,12 @@
 
 pub mod btf;
 pub mod cgroup;
+mod limits;
 mod maps;
 mod pins;
 mod programs;
 pub mod proof;
+mod questions;
 mod requests;
 mod run_file;
 mod server;
@@ -41,6 +43,7 @@ struct Daemon {
     generation: pins::Generation,
     store: Mutex<Store>,
     watches: watch::Watches,
+    questions: questions::Questions,
     /// For an embedded daemon, the one supervisor that it serves.
     owner: Option<i32>,
     /// Whether the `lsm` engine works, once someone has asked.
@@ -120,6 +123,7 @@ fn run(
     let store = Mutex::new(Store::open(&layout.state)?);
     let generation = pins::Generation::acquire(&layout)?;
     let daemon = Arc::new(Daemon {
+        questions: questions::Questions::new(&layout),
         layout,
         generation,
         store,

@@ -35,7 +35,7 @@ fn try_it(pins: &Path) -> Result<()> {
     // It has finished starting, which takes reads, once it has written.
     process.stdout.take().map(|mut out| out.read(&mut [0])).transpose()?;
     let pid = process.id() as i32;
-    let cgroup = Cgroup::create_for(pid, &format!("{NAME}-{pid}"))?;
+    let cgroup = Cgroup::create_for(pid, &format!("{NAME}-{pid}"), &Default::default())?;
     let id = cgroup.id()?;
     let placed = NewMap::all(pins, id, true).and_then(|maps| {
         cgroup.add(pid)?;

@@ -17,13 +17,14 @@ const MAX_TAIL: usize = 10_000;
 pub async fn answer(daemon: &Arc<Daemon>, peer: Peer, request: Request) -> Result<Reply> {
     let shared = daemon.clone();
     match request {
-        Request::Start { build, name, command, lsm } => {
+        Request::Start { build, name, command, lsm, limits } => {
             ensure!(
                 build == BUILD,
                 "the daemon is guard {BUILD} and this is {build}: restart the daemon"
             );
             let new =
-                spawn_blocking(move || start::start(&shared, peer, &name, command, lsm)).await??;
+                spawn_blocking(move || start::start(&shared, peer, &name, command, lsm, &limits))
+                    .await??;
             let started =
                 Started { id: new.file.run.id.clone(), cgroup: new.file.cgroup.0.clone() };
             watch::begin(daemon, new.file, new.lock);
@@ -48,6 +49,29 @@ pub async fn answer(daemon: &Arc<Daemon>, peer: Peer, request: Request) -> Resul
             .await?
         }
         Request::Stop { run } => spawn_blocking(move || reply(&stop(&shared, peer, &run)?)).await?,
+        Request::Reload { run } => {
+            let file = spawn_blocking(move || find(&shared, peer, &run)).await??;
+            reply(&daemon.watches.reload(&file).await?.then_some(file.run))
+        }
+        Request::Reloaded { run, outcome } => reply(&daemon.watches.reloaded(peer, &run, outcome)?),
+        Request::Ask { run, mut question, is_patient } => {
+            question.run = daemon.watches.name_of(peer, &run)?;
+            reply(&daemon.questions.ask(peer.uid, question, is_patient).await?)
+        }
+        Request::Remember { run, mut question } => {
+            question.run = daemon.watches.name_of(peer, &run)?;
+            reply(&daemon.questions.remember(peer.uid, question)?)
+        }
+        Request::Questions { is_watching } => reply(&daemon.questions.list(peer.uid, is_watching)),
+        Request::Answer { id, answer } => reply(&daemon.questions.answer(peer.uid, &id, answer)?),
+        Request::Recall { key } => reply(&daemon.questions.recall(peer.uid, &key)?),
+        Request::Remembered => {
+            spawn_blocking(move || reply(&shared.questions.remembered(peer.uid))).await?
+        }
+        Request::Forget { id } => {
+            spawn_blocking(move || reply(&shared.questions.forget(peer.uid, id.as_deref())?))
+                .await?
+        }
         Request::Tail { filter, latest } => {
             let filter = own(filter, peer);
             spawn_blocking(move || {
@@ -83,7 +107,7 @@ fn live(daemon: &Daemon, peer: Peer) -> impl Iterator<Item = RunFile> {
         .filter(|file| file.cgroup.has_processes())
 }
 
-fn stop(daemon: &Daemon, peer: Peer, wanted: &str) -> Result<LiveRun> {
+fn find(daemon: &Daemon, peer: Peer, wanted: &str) -> Result<RunFile> {
     let (mut found, named): (Vec<_>, Vec<_>) = live(daemon, peer)
         .filter(|file| file.run.id == wanted || file.run.name == wanted)
         .partition(|file| file.run.id == wanted);
@@ -96,6 +120,11 @@ fn stop(daemon: &Daemon, peer: Peer, wanted: &str) -> Result<LiveRun> {
         ensure!(!ids.is_empty(), "you have no live run called {wanted}. See `guard ps`");
         bail!("{} runs are called {wanted}. Give one's id: {}", ids.len(), ids.join(", "));
     };
+    Ok(file.clone())
+}
+
+fn stop(daemon: &Daemon, peer: Peer, wanted: &str) -> Result<LiveRun> {
+    let file = find(daemon, peer, wanted)?;
     // A full disk must not keep a run from being stopped.
     let reason = format!("Stopped by uid {}.", peer.uid);
     let _ = spool::note_kill(&file.spool(&daemon.layout), &file.run, "stop", reason);

@@ -57,8 +57,13 @@ pub async fn serve(daemon: Arc<Daemon>, listener: UnixListener) {
 
 async fn converse(daemon: Arc<Daemon>, mut stream: UnixStream, peer: Peer, turns: Arc<Semaphore>) {
     let request = read(&mut stream).await;
-    let _turn = turns.acquire().await;
+    let waits = matches!(request, Ok(Request::Ask { .. } | Request::Reload { .. }));
+    let _turn = if waits { None } else { turns.acquire().await.ok() };
     let reply = match request {
+        Ok(request) if waits => tokio::select! {
+            reply = requests::answer(&daemon, peer, request) => reply,
+            _ = stream.read_u8() => return,
+        },
         Ok(request) => requests::answer(&daemon, peer, request).await,
         Err(error) => Err(error),
     };

@@ -32,6 +32,7 @@ pub fn start(
     name: &str,
     command: String,
     lsm: bool,
+    limits: &guard_policy::Limits,
 ) -> Result<NewRun> {
     let client = PidFd::of_process(peer.pid).context("cannot find the client's process")?;
     let supervisor = supervisor_of(peer)?;
@@ -45,7 +46,7 @@ pub fn start(
     );
     let id = format!("{:012x}", getrandom::u64()? >> 16);
     let name = control::run_name(name).map_err(anyhow::Error::msg)?;
-    let cgroup = Cgroup::create_for(peer.pid, &format!("guard-run-{id}"))?;
+    let cgroup = Cgroup::create_for(peer.pid, &format!("guard-run-{id}"), limits)?;
     let run = LiveRun {
         id,
         name,
@@ -119,5 +120,8 @@ fn enrol(
     let spool = File::options().append(true).open(file.spool(&daemon.layout))?;
     // The user can write any amount to it, so it counts against their quota.
     std::os::unix::fs::fchown(&spool, Some(file.run.uid), None)?;
-    Ok([spool.into(), file.cgroup.kill_switch()?.into()].into_iter().chain(maps).collect())
+    Ok([spool.into(), file.cgroup.kill_switch()?.into(), file.cgroup.freezer()?.into()]
+        .into_iter()
+        .chain(maps)
+        .collect())
 }

@@ -2,19 +2,22 @@
 
 use std::collections::HashMap;
 use std::fs::File;
+use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::spawn_blocking;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::Daemon;
 use super::run_file::RunFile;
 use super::server::Peer;
 use super::spool::{self, Spool};
+use crate::launch::reload;
 use crate::say;
+use crate::sys::signal;
 
 /// How often a spool is looked at.
 const TICK: Duration = Duration::from_millis(50);
@@ -29,7 +32,10 @@ pub struct Watches(Mutex<HashMap<String, Watch>>);
 struct Watch {
     uid: u32,
     supervisor: i32,
+    name: String,
     finish: mpsc::Sender<Waiter>,
+    /// Those who wait to hear how a reload went.
+    reloads: Vec<oneshot::Sender<Result<(), String>>>,
 }
 
 impl Watches {
@@ -46,15 +52,57 @@ impl Watches {
         self.0.lock().unwrap().values().any(|watch| watch.finish.is_closed())
     }
 
+    /// Acts on a run for its supervisor, and for nobody else.
+    fn with_own<T>(&self, peer: Peer, id: &str, act: impl FnOnce(&mut Watch) -> T) -> Result<T> {
+        let mut watches = self.0.lock().unwrap();
+        let own = watches
+            .get_mut(id)
+            .filter(|watch| (watch.uid, watch.supervisor) == (peer.uid, peer.pid));
+        own.map(act).context("you supervise no such run")
+    }
+
+    pub fn name_of(&self, peer: Peer, id: &str) -> Result<String> {
+        self.with_own(peer, id, |watch| watch.name.clone())
+    }
+
+    /// Has a run's supervisor reload its policy. Returns false if it is another daemon's.
+    pub async fn reload(&self, file: &RunFile) -> Result<bool> {
+        let (waiter, outcome) = oneshot::channel();
+        if self
+            .0
+            .lock()
+            .unwrap()
+            .get_mut(&file.run.id)
+            .map(|watch| watch.reloads.push(waiter))
+            .is_none()
+        {
+            return Ok(false);
+        }
+        signal::to_pidfd(file.supervisor().context("the run has ended")?.as_fd(), reload::SIGNAL)?;
+        let outcome = timeout(Duration::from_secs(30), outcome).await;
+        let outcome = outcome
+            .context("the run is suspended, and will reload once it goes on")?
+            .context("the run has ended")?;
+        outcome.map(|()| true).map_err(|why| {
+            // The supervisor is a user's process, and root may be reading.
+            let lines: Vec<_> = why.lines().map(guard_audit::inert).collect();
+            anyhow::anyhow!("the old policy stays in force:\n{}", lines.join("\n"))
+        })
+    }
+
+    pub fn reloaded(&self, peer: Peer, id: &str, outcome: Result<(), String>) -> Result<()> {
+        self.with_own(peer, id, |watch| {
+            watch.reloads.drain(..).for_each(|waiter| _ = waiter.send(outcome.clone()))
+        })
+    }
+
     /// Ends a run at its supervisor's request, and waits until its records are stored.
     pub async fn finish(&self, peer: Peer, id: &str) -> Result<()> {
         let (waiter, stored) = oneshot::channel();
-        {
-            let watches = self.0.lock().unwrap();
-            let own = |watch: &&Watch| (watch.uid, watch.supervisor) == (peer.uid, peer.pid);
-            let watch = watches.get(id).filter(own).context("you supervise no such run")?;
-            ensure!(watch.finish.try_send(waiter).is_ok(), "the run has ended already");
-        }
+        ensure!(
+            self.with_own(peer, id, |watch| watch.finish.try_send(waiter).is_ok())?,
+            "the run has ended already"
+        );
         stored.await.context("the run has ended already")?
     }
 }
@@ -71,7 +119,13 @@ pub fn adopt_orphans(daemon: &Arc<Daemon>) {
 
 pub fn begin(daemon: &Arc<Daemon>, file: RunFile, lock: File) {
     let (finish, finished) = mpsc::channel(1);
-    let watch = Watch { uid: file.run.uid, supervisor: file.run.pid, finish };
+    let watch = Watch {
+        uid: file.run.uid,
+        supervisor: file.run.pid,
+        name: file.run.name.clone(),
+        finish,
+        reloads: Vec::new(),
+    };
     daemon.watches.0.lock().unwrap().insert(file.run.id.clone(), watch);
     let daemon = daemon.clone();
     tokio::spawn(async move {

@@ -22,7 +22,7 @@ use crate::sys::process::{self, PidFd};
 use crate::sys::seccomp;
 
 /// How many descriptors the daemon hands over, besides the read rules.
-const FILES_OF_EVERY_RUN: usize = 4;
+const FILES_OF_EVERY_RUN: usize = 5;
 const CANNOT_START: i32 = 126;
 const NOT_FOUND: i32 = 127;
 
@@ -40,6 +40,7 @@ pub struct Child {
     pub reads: Option<OwnedFd>,
     pub spool: OwnedFd,
     pub kill_switch: OwnedFd,
+    pub freezer: OwnedFd,
     pub listener: OwnedFd,
 }
 
@@ -66,8 +67,8 @@ impl Child {
         let mut files = numbers.into_iter().map(|fd| handle.copy_fd(fd));
         let mut next =
             || anyhow::Ok(files.next().context("the daemon did not hand over the run's files")??);
-        let (listener, spool, kill_switch, table, ring) =
-            (next()?, next()?, next()?, next()?, next()?);
+        let (listener, spool, kill_switch, freezer) = (next()?, next()?, next()?, next()?);
+        let (table, ring) = (next()?, next()?);
         Ok(Self {
             pid,
             started,
@@ -76,6 +77,7 @@ impl Child {
             reads: files.next().transpose()?,
             spool,
             kill_switch,
+            freezer,
             listener,
         })
     }

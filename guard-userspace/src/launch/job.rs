@@ -68,8 +68,14 @@ impl Signals {
     }
 
     /// Waits for the command to end, and then ends whatever it left behind.
-    pub fn attend(&self, child: Pid, supervisor: &Supervisor, witness: &Witness) -> Result<Ending> {
-        let ending = self.follow(child, supervisor, witness);
+    pub fn attend(
+        &self,
+        child: Pid,
+        supervisor: &Supervisor,
+        witness: &Witness,
+        reload: &dyn Fn(),
+    ) -> Result<Ending> {
+        let ending = self.follow(child, supervisor, witness, reload);
         let mut pause = Duration::from_micros(100);
         while supervisor.run.cgroup.has_processes() {
             supervisor.run.kill();
@@ -80,7 +86,13 @@ impl Signals {
         ending
     }
 
-    fn follow(&self, child: Pid, supervisor: &Supervisor, witness: &Witness) -> Result<Ending> {
+    fn follow(
+        &self,
+        child: Pid,
+        supervisor: &Supervisor,
+        witness: &Witness,
+        reload: &dyn Fn(),
+    ) -> Result<Ending> {
         let leads_session = getsid(None)? == getpid();
         let mut is_stopped = false;
         loop {
@@ -102,6 +114,10 @@ impl Signals {
             }
             let is_for_the_command = match number {
                 libc::SIGCHLD => false,
+                super::reload::SIGNAL if arrival.ssi_uid == 0 => {
+                    reload();
+                    false
+                }
                 libc::SIGCONT => is_stopped,
                 _ if witness.had(number) => getpgid(Some(child)) != getpgid(None),
                 // A terminal that hangs up tells only the leader of its session.

@@ -10,9 +10,11 @@ use crate::procfs;
 
 const REMEMBERED: usize = 1024;
 
+type Numbered = (u64, Arc<Process>);
+
 /// The latest commands by the numbers of their approvals. The kernel's report of a read may come
 /// after its process has gone.
-pub struct Commands(Mutex<Vec<Option<(u64, Arc<Process>)>>>);
+pub struct Commands(Mutex<Vec<Option<Numbered>>>);
 
 impl Default for Commands {
     fn default() -> Self {

@@ -4,11 +4,14 @@ mod commands;
 mod recorder;
 mod summary;
 
-use guard_audit::{Decision, Event, Kind, text};
-use guard_policy::{Action, BUILTIN_RULE, Verdict};
+use std::sync::Mutex;
+
+use guard_audit::{Decision, Event, Kind, Process, inert, text};
+use guard_policy::{Action, BUILTIN_RULE, DEFAULT_RULE, Verdict};
 
 pub use self::commands::{Commands, look_up};
 pub use self::recorder::Recorder;
+use crate::ask::Consent;
 
 /// The longest line of a spool. The limits below keep a supervisor's lines under it.
 pub const MAX_LINE_BYTES: usize = 1 << 20;
@@ -16,6 +19,8 @@ pub const MAX_LINE_BYTES: usize = 1 << 20;
 pub const STARTED_ARGV_BYTES: usize = 64 << 10;
 pub const WORKING_ARGV_BYTES: usize = 2 << 10;
 pub const TEXT_BYTES: usize = 8 << 10;
+
+const SUBJECT_BYTES: usize = 400;
 
 /// A request and its verdict.
 #[derive(Clone)]
@@ -27,19 +32,58 @@ pub struct Note {
     pub operation: Option<&'static str>,
     /// Where a host's name led.
     pub address: Option<std::net::IpAddr>,
+    /// How the question ended, if the rule asks.
+    pub consent: Option<Consent>,
 }
 
 impl Note {
     pub fn new(kind: Kind, verdict: Verdict<'static>, target: impl Into<Vec<u8>>) -> Self {
-        Self { kind, verdict, target: target.into(), operation: None, address: None }
+        Self { kind, verdict, target: target.into(), operation: None, address: None, consent: None }
+    }
+
+    /// What a rule that asks comes to, given the answer.
+    pub fn with(self, consent: Consent) -> Self {
+        let action = if consent.permits() { Action::Allow } else { Action::Deny };
+        Self { verdict: Verdict { action, ..self.verdict }, consent: Some(consent), ..self }
+    }
+
+    /// The request in a few words, safe for a terminal.
+    pub fn subject(&self, process: &Process) -> String {
+        let target = match self.kind {
+            Kind::Exec if process.program.as_bytes() == self.target && !process.argv.is_empty() => {
+                clip_argv(&process.argv, SUBJECT_BYTES).join(" ")
+            }
+            _ => clip(&self.target, SUBJECT_BYTES),
+        };
+        let is_call = self.kind == Kind::Write && !target.starts_with('/');
+        let kind = if is_call || self.kind == Kind::Run {
+            String::new()
+        } else {
+            format!("{} ", self.kind)
+        };
+        kind + &inert(&target)
+    }
+
+    /// The rule's reason, and what came of asking.
+    pub fn why(&self) -> Option<String> {
+        let by_default = (self.verdict.rule == DEFAULT_RULE
+            && self.consent.is_none()
+            && !self.verdict.action.permits())
+        .then_some("No rule allows it.");
+        let parts: Vec<&str> =
+            [self.verdict.reason.or(by_default), self.consent.and_then(Consent::remark)]
+                .into_iter()
+                .flatten()
+                .collect();
+        (!parts.is_empty()).then(|| parts.join(" "))
     }
 
     /// Whether this is more than allowed work.
     pub fn is_notable(&self) -> bool {
-        self.verdict.action != Action::Allow
+        self.verdict.action != Action::Allow || self.consent.is_some()
     }
 
-    /// What finally happened. Nobody can be asked, so `ask` has refused.
+    /// What finally happened. An `ask` that was put to nobody has refused.
     pub fn decision(&self) -> Decision {
         match self.verdict.action {
             Action::Allow => Decision::Allow,
@@ -53,6 +97,16 @@ impl Note {
 /// A refusal that no policy can lift.
 pub const fn builtin(reason: &'static str) -> Verdict<'static> {
     Verdict { action: Action::Deny, rule: BUILTIN_RULE, reason: Some(reason), labels: 0 }
+}
+
+/// A reason that is made up while a run goes on. Each is kept once, and only so many are.
+pub fn keep_text(text: &str) -> &'static str {
+    static KEPT: Mutex<Vec<&'static str>> = Mutex::new(Vec::new());
+    let (text, mut kept) = (inert(text), KEPT.lock().unwrap());
+    if kept.len() < 256 && !kept.contains(&&*text) {
+        kept.push(text.to_string().leak());
+    }
+    kept.iter().find(|it| **it == text).unwrap_or(&"See the earlier refusals under this rule.")
 }
 
 /// An event that has just happened once.

@@ -11,11 +11,12 @@ use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
 use guard_audit::{Batch, Decision, Event, Kind, Process};
-use guard_policy::{Action, BUILTIN_RULE};
+use guard_policy::BUILTIN_RULE;
 use jiff::Timestamp;
 
 use super::summary::Summary;
 use super::{Note, TEXT_BYTES, clip, event};
+use crate::ask::Consent;
 
 /// How long repeats are gathered before they are written.
 const WINDOW: Duration = Duration::from_millis(25);
@@ -79,6 +80,7 @@ impl Recorder {
                 note.verdict.rule,
                 note.operation,
                 note.address,
+                note.consent,
             )
         };
         let hash = self.hasher.hash_one((
@@ -193,8 +195,8 @@ impl Recorder {
 
 impl Item {
     fn into_event(self) -> Event {
-        let Note { kind, verdict, ref target, operation, address } = self.note;
-        let reason = verdict.reason.filter(|_| verdict.action != Action::Allow);
+        let Note { kind, verdict, ref target, operation, address, consent } = self.note;
+        let reason = self.note.is_notable().then(|| self.note.why()).flatten();
         Event {
             time: self.time.as_millisecond(),
             kind,
@@ -205,7 +207,7 @@ impl Item {
             reason: reason.map(|reason| clip(reason.as_bytes(), TEXT_BYTES)),
             operation: operation.map(str::to_owned),
             address: address.map(|address| address.to_string()),
-            asked: false,
+            asked: consent.is_some_and(Consent::went_to_a_person),
         }
     }
 }

@@ -3,13 +3,12 @@
 use std::fmt::Write;
 
 use anstyle::{AnsiColor, Style};
-use guard_audit::{Kind, Process, inert};
-use guard_policy::{Action, BUILTIN_RULE, DEFAULT_RULE, Verdict};
+use guard_audit::Process;
+use guard_policy::{Action, BUILTIN_RULE};
 
-use super::{Note, clip, clip_argv};
+use super::Note;
 
 const MAX_LINES: usize = 10;
-const TARGET_BYTES: usize = 200;
 
 #[derive(Default)]
 pub struct Summary {
@@ -19,40 +18,27 @@ pub struct Summary {
 }
 
 struct Line {
-    kind: Kind,
-    target: String,
+    subject: String,
     has_others: bool,
-    verdict: Verdict<'static>,
+    note: Note,
     count: u64,
 }
 
 impl Summary {
     pub fn add(&mut self, process: &Process, note: &Note, count: u64) {
-        let target = match note.kind {
-            Kind::Exec if !process.argv.is_empty() => {
-                clip_argv(&process.argv, TARGET_BYTES).join(" ")
-            }
-            _ => clip(&note.target, TARGET_BYTES),
-        };
-        let is_builtin = |verdict: &Verdict| verdict.rule == BUILTIN_RULE;
+        let subject = note.subject(process);
         // `ps` alone is refused a file of every process, so those with one reason share a line.
         let is_same = |line: &&mut Line| {
-            (line.kind, line.verdict) == (note.kind, note.verdict)
-                && (line.target == target || is_builtin(&note.verdict))
+            (line.note.kind, line.note.verdict) == (note.kind, note.verdict)
+                && (line.subject == subject || note.verdict.rule == BUILTIN_RULE)
         };
         // The refusal that ends a run is shown however many came before it.
         let limit = MAX_LINES + usize::from(note.verdict.action == Action::Kill);
         if let Some(line) = self.lines.iter_mut().find(is_same) {
             line.count += count;
-            line.has_others |= line.target != target;
+            line.has_others |= line.subject != subject;
         } else if self.lines.len() < limit {
-            self.lines.push(Line {
-                kind: note.kind,
-                target,
-                has_others: false,
-                verdict: note.verdict,
-                count,
-            });
+            self.lines.push(Line { subject, has_others: false, note: note.clone(), count });
         } else {
             self.others += count;
         }
@@ -60,34 +46,27 @@ impl Summary {
 
     /// Empty if nothing was refused.
     pub fn render(&self, run_id: &str) -> String {
+        if self.lines.is_empty() {
+            return String::new();
+        }
         let (red, dim) = (AnsiColor::Red.on_default().bold(), Style::new().dimmed());
-        let mut text = String::new();
-        for Line { kind, target, has_others, verdict, count } in &self.lines {
-            let what = if verdict.action == Action::Kill { "ended the run at" } else { "denied" };
-            let times = if *count > 1 { format!(", {count} times") } else { String::new() };
-            let (target, rule) = (inert(target), inert(verdict.rule));
-            let is_call = *kind == Kind::Write && !target.starts_with('/');
-            let kind = if is_call { String::new() } else { format!("{kind} ") };
+        let mut text = format!(
+            "guard: {red}refused in this run{red:#} {dim}(see `guard audit --run {run_id}`){dim:#}\n"
+        );
+        for Line { subject, has_others, note, count } in &self.lines {
             let others = if *has_others { " and others" } else { "" };
-            let _ = write!(
-                text,
-                "guard: {red}{what}{red:#} {kind}{target}{others} (rule {rule}{times})"
-            );
-            let by_default = (verdict.rule == DEFAULT_RULE).then_some("No rule allows it.");
-            let unasked =
-                (verdict.action == Action::Ask).then_some("The rule asks, and nobody can answer.");
-            let why: Vec<_> =
-                [verdict.reason.or(by_default), unasked].into_iter().flatten().map(inert).collect();
-            let _ = writeln!(text, "{}{}", if why.is_empty() { "" } else { ": " }, why.join(" "));
-        }
-        if self.others > 0 {
-            let _ = writeln!(text, "guard: and {} more", self.others);
-        }
-        if !text.is_empty() {
+            let times = if *count > 1 { format!(", {count} times") } else { String::new() };
+            let ending =
+                if note.verdict.action == Action::Kill { ", which ended the run" } else { "" };
+            let why = note.why().map_or(String::new(), |why| format!(": {why}"));
             let _ = writeln!(
                 text,
-                "{dim}guard: for every record, run `guard audit --run {run_id}`{dim:#}"
+                "  {subject}{others} (rule {}{times}{ending}){why}",
+                note.verdict.rule
             );
+        }
+        if self.others > 0 {
+            let _ = writeln!(text, "  and {} more", self.others);
         }
         text
     }

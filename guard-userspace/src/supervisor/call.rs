@@ -5,11 +5,14 @@ use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
 use guard_audit::{Kind, Process};
+use guard_policy::{Action, Verdict};
+use guard_undo::Change;
 use nix::errno::Errno;
 
 use super::caller::{Caller, Starting};
 use super::pool::Interruption;
-use super::{Supervisor, calls};
+use super::{Outcome, Supervisor, calls};
+use crate::ask::Consent;
 use crate::record::{Note, builtin};
 use crate::sandbox::filter::X86_64;
 use crate::sys::seccomp::{Answer, Trap};
@@ -23,6 +26,9 @@ pub struct Call<'a> {
     /// What was allowed, to be recorded if the call succeeds.
     allowed: RefCell<Vec<Note>>,
     used: RefCell<Vec<OwnedFd>>,
+    /// What must be asked before the call can go on, with its key, and how earlier ones ended.
+    question: Cell<Option<(String, Arc<Process>, Note)>>,
+    consents: RefCell<Vec<(String, Consent)>>,
 }
 
 impl<'a> Call<'a> {
@@ -35,6 +41,8 @@ impl<'a> Call<'a> {
             starting: Cell::default(),
             allowed: RefCell::default(),
             used: RefCell::default(),
+            question: Cell::default(),
+            consents: RefCell::default(),
         }
     }
 
@@ -45,7 +53,8 @@ impl<'a> Call<'a> {
             run.kill();
             Err(Errno::EACCES)
         } else if self.trap.architecture == X86_64 {
-            calls::handler(self.trap.number).map_or(Err(Errno::ENOSYS), |handle| handle(&self))
+            calls::handler(self.trap.number)
+                .map_or(Err(Errno::ENOSYS), |handle| self.handle(handle))
         } else {
             self.forbid(Kind::Exec, "32-bit system call", "Only 64-bit programs can be judged.");
             Err(Errno::ENOSYS)
@@ -68,6 +77,48 @@ impl<'a> Call<'a> {
             allowed.into_iter().for_each(|note| run.recorder.add(process, note));
         }
         self.starting.take()
+    }
+
+    /// A handler that meets a rule which asks gives up, with no effect and no lock held. Once
+    /// the answer is in, it starts afresh, so what is done is what the person saw.
+    fn handle(&self, handler: fn(&Call) -> Outcome) -> Outcome {
+        let run = self.supervisor.run;
+        loop {
+            let outcome = handler(self);
+            let Some((key, process, note)) = self.question.take().filter(|_| outcome.is_err())
+            else {
+                return outcome;
+            };
+            let aside = self.step_aside();
+            let is_wanted = || {
+                aside.is_covered
+                    && run.listener.still_waits(self.trap.id)
+                    && !self.caller.is_told_to_end()
+            };
+            let consent = run.questions.ask(run, &key, &process, &note, is_wanted);
+            if !is_wanted() {
+                return run.obey(&process, note.with(Consent::TooLate)).and(outcome);
+            }
+            self.consents.borrow_mut().push((key, consent));
+            self.allowed.take();
+        }
+    }
+
+    /// Whether a person has let something of this call through.
+    pub fn was_approved(&self) -> bool {
+        self.consents.borrow().iter().any(|it| it.1.permits())
+    }
+
+    /// Keeps the original of what is about to change, or refuses the change.
+    pub fn keep(&self, change: Change, path: &[u8]) -> nix::Result<()> {
+        let Some(Err(error)) =
+            self.supervisor.run.journal.as_ref().map(|journal| journal.before(change))
+        else {
+            return Ok(());
+        };
+        let reason = format!("{error}. With --no-undo no original is needed.");
+        let verdict = Verdict { rule: "undo", ..builtin(crate::record::keep_text(&reason)) };
+        self.obey(Note::new(Kind::Write, verdict, path))
     }
 
     /// Closes a descriptor once the call has been answered.
@@ -93,17 +144,33 @@ impl<'a> Call<'a> {
     /// Acts on a verdict: fails with `EACCES` unless it lets the operation through.
     pub fn obey(&self, note: Note) -> nix::Result<()> {
         // A failed change to a file is not worth a record, but a failed connection has sent a packet.
-        let sets_labels = note.verdict.labels & !self.supervisor.run.facts(0) != 0;
+        let sets_labels = note.verdict.labels != 0;
         if !note.is_notable() && note.kind != Kind::Connect && !sets_labels {
             self.allowed.borrow_mut().push(note);
             return Ok(());
         }
-        self.obey_as(self.caller.process(), note)
+        self.obey_as(self.caller.process(), note, &[])
     }
 
     /// As [`Self::obey`], but records the verdict at once and as this process's.
-    pub fn obey_as(&self, process: &Arc<Process>, note: Note) -> nix::Result<()> {
-        self.supervisor.run.obey(process, note)
+    /// `exact` is whatever else tells this request from others with its target.
+    pub fn obey_as(&self, process: &Arc<Process>, mut note: Note, exact: &[u8]) -> nix::Result<()> {
+        let run = self.supervisor.run;
+        if note.verdict.action == Action::Ask {
+            let key = run.questions.key(&note, exact);
+            if run.questions.is_allowed_for_the_run(&key)
+                && !self.consents.borrow().iter().any(|it| it.0 == key)
+            {
+                self.consents.borrow_mut().push((key.clone(), Consent::Remembered));
+            }
+            let Some(consent) = self.consents.borrow().iter().find(|it| it.0 == key).map(|it| it.1)
+            else {
+                self.question.set(Some((key, process.clone(), note)));
+                return Err(Errno::EACCES);
+            };
+            note = note.with(consent);
+        }
+        run.obey(process, note)
     }
 
     /// The conditions on programs that the caller meets.

@@ -98,6 +98,15 @@ impl Caller {
         self.handle.get_or_init(open).as_ref().map_err(|error| *error)?.copy_fd(fd)
     }
 
+    /// Whether a signal that asks it to end waits for its call to return.
+    pub fn is_told_to_end(&self) -> bool {
+        let status = Fields::status(self.thread);
+        let [own, shared, blocked] =
+            ["SigPnd", "ShdPnd", "SigBlk"].map(|field| status.number(field, 16).unwrap_or(0));
+        let endings = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM];
+        endings.iter().any(|signal| ((own | shared) & !blocked) >> (signal - 1) & 1 != 0)
+    }
+
     /// Fails with `EMFILE` if it could not be handed a descriptor.
     pub fn check_room(&self) -> nix::Result<()> {
         let limit =

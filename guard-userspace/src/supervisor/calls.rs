@@ -22,12 +22,14 @@ enum Treatment {
     Judge(Handler),
     /// With the narrower test for a run whose reads the kernel judges.
     JudgeOpen(Handler, When),
+    /// Trapped only in a run whose reads the kernel judges.
+    JudgeWithLsm(Handler),
     /// Judged only where Landlock does not keep signals inside the run.
     JudgeSignal(Handler),
     /// Answers as a kernel without the call would, so that libraries fall back on one that is judged.
     Absent,
 }
-use Treatment::{Absent, Judge, JudgeOpen, JudgeSignal};
+use Treatment::{Absent, Judge, JudgeOpen, JudgeSignal, JudgeWithLsm};
 
 struct Entry {
     number: libc::c_long,
@@ -117,6 +119,8 @@ const CALLS: &[&[Entry]] = calls! {
     SYS_removexattr => Judge(|c| attr::remove_extended(c, Subject::path(0))),
     SYS_lremovexattr => Judge(|c| attr::remove_extended(c, Subject::path(NOFOLLOW))),
     SYS_fremovexattr => Judge(|c| attr::remove_extended(c, Subject::Open)),
+    SYS_close if OneOf(0, &[2]) => JudgeWithLsm(procs::leave_stderr),
+    SYS_exit_group => JudgeWithLsm(procs::leave_stderr),
     SYS_umask => Judge(procs::umask),
 
     SYS_clone if procs::UNUSUAL_CLONE => Judge(procs::clone),
@@ -180,7 +184,9 @@ fn find(number: libc::c_long) -> Option<&'static Entry> {
 
 pub(super) fn handler(number: libc::c_long) -> Option<Handler> {
     match find(number)?.treatment {
-        Judge(handler) | JudgeOpen(handler, _) | JudgeSignal(handler) => Some(handler),
+        Judge(handler) | JudgeOpen(handler, _) | JudgeSignal(handler) | JudgeWithLsm(handler) => {
+            Some(handler)
+        }
         Absent => None,
     }
 }
@@ -197,7 +203,8 @@ pub fn filter(scopes_signals: bool, kernel_judges_reads: bool) -> Vec<sock_filte
             JudgeOpen(_, when) if kernel_judges_reads => {
                 return Some((entry.number, when, Then::Trap));
             }
-            Judge(_) | JudgeOpen(..) | JudgeSignal(_) => Then::Trap,
+            JudgeWithLsm(_) if !kernel_judges_reads => return None,
+            Judge(_) | JudgeOpen(..) | JudgeSignal(_) | JudgeWithLsm(_) => Then::Trap,
             Absent => Then::Fail(ENOSYS),
         };
         Some((entry.number, entry.when, then))

@@ -11,6 +11,7 @@ use aya::maps::{Map, MapData, RingBuf};
 use guard_audit::{Kind, Process, text};
 use guard_common::event::{Event, Read};
 use guard_common::reads::FOLD_COUNT;
+use guard_policy::{Access, Request};
 use jiff::Timestamp;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::time::{ClockId, clock_gettime};
@@ -68,6 +69,11 @@ impl KernelEvents {
         }
     }
 
+    /// Makes sure that every process has been told of its refusals so far.
+    pub fn catch_up(&self, run: &Run) {
+        self.state.lock().unwrap().drain(run);
+    }
+
     /// Records all that has happened so far.
     pub fn record(&self, run: &Run) {
         let state = &mut *self.state.lock().unwrap();
@@ -111,15 +117,26 @@ impl State {
                     1,
                     boot + Duration::from_nanos(read.time),
                 );
-                run.act_on_labels(&process, verdict.rule);
+                if !verdict.action.permits() {
+                    run.explanations.tell(&process, &note);
+                }
+                if verdict.action == guard_policy::Action::Kill {
+                    run.kill();
+                }
+                // The tables do not say which rule set a label, so the policy is asked.
+                let request =
+                    Request::File { access: Access::Read, path: &note.target, is_dir: false };
+                if run.has_new_labels() && run.policy().decide(&request, 0).labels != 0 {
+                    run.act_on_labels(&process, verdict.rule);
+                }
                 (process, note)
             });
             if read.fold != Read::NO_FOLD {
                 self.folded.insert(read.fold, recorded);
             }
-            if run.reads.as_ref().is_some_and(|reads| reads.has_killed()) {
-                run.kill();
-            }
+        }
+        if run.reads.as_ref().is_some_and(|reads| reads.has_killed()) {
+            run.kill();
         }
         let allowed = run.reads.as_ref().map_or(0, |reads| reads.shared.lost().swap(0, SeqCst));
         run.act_on_labels(&Arc::default(), guard_policy::BUILTIN_RULE);

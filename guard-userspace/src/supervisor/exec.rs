@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use guard_audit::{Kind, Process};
 use guard_common::table::{APPROVALS, TAMPERED};
-use guard_policy::Access;
+use guard_policy::{Access, Action};
 use nix::errno::Errno;
 use nix::fcntl::{AtFlags, OFlag};
 use nix::unistd::{AccessFlags, faccessat, read};
@@ -44,8 +44,11 @@ pub fn exec(call: &Call, folder: i32, path_index: usize, flags: i32) -> Outcome 
     };
     let (path, process) = (chain.first().0, describe(chain.first(), STARTED_ARGV_BYTES));
     let note = Note::new(Kind::Exec, verdict, path);
+    supervisor.run.meter.check(supervisor.run)?;
+    let arguments = chain.first().1[1..].iter().filter(|_| verdict.action == Action::Ask);
+    let exact: Vec<u8> = arguments.flat_map(|word| word.iter().chain(&[0])).copied().collect();
     // After `EACCES`, `execvp` would try the next folder on the PATH.
-    call.obey_as(&process, note).map_err(|_| Errno::EPERM)?;
+    call.obey_as(&process, note, &exact).map_err(|_| Errno::EPERM)?;
 
     let table = supervisor.run.table;
     let mut facts = 0;

@@ -7,10 +7,12 @@
 mod call;
 mod caller;
 pub mod calls;
-pub mod events;
+mod events;
 mod exec;
+mod explain;
 mod files;
 mod ipc;
+mod limits;
 pub mod lsm;
 mod memory;
 mod net;
@@ -22,8 +24,10 @@ mod run;
 use std::sync::RwLock;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
+pub use self::explain::WHY;
 pub use self::files::builtin::refusal_by_path;
 pub use self::files::inherited::Inherited;
+pub use self::limits::Meter;
 pub use self::run::{Run, put_addresses};
 use crate::broker::Broker;
 use crate::command::Formats;
@@ -35,6 +39,7 @@ type Outcome = nix::Result<Answer>;
 pub struct Supervisor {
     pub run: &'static Run,
     broker: Broker,
+    events: events::KernelEvents,
     pool: pool::Pool,
     own: files::held::OwnFiles,
     terminals: files::terminal::Terminals,
@@ -54,11 +59,12 @@ pub struct Supervisor {
 
 impl Supervisor {
     /// Starts answering the run's calls, on other threads, for the rest of this process's life.
-    pub fn start(run: Run) -> anyhow::Result<&'static Self> {
+    pub fn start(run: Run, ring: std::os::fd::OwnedFd) -> anyhow::Result<&'static Self> {
         let run = &*Box::leak(Box::new(run));
-        let supervisor = Box::leak(Box::new(Self {
+        let supervisor = &*Box::leak(Box::new(Self {
             run,
             broker: Broker::new(run),
+            events: events::KernelEvents::new(ring)?,
             pool: pool::Pool::default(),
             own: files::held::OwnFiles::open()?,
             terminals: Default::default(),
@@ -71,7 +77,23 @@ impl Supervisor {
             has_sharers: AtomicBool::default(),
         }));
         pool::start(supervisor)?;
+        std::thread::Builder::new()
+            .name("kernel events".into())
+            .spawn(|| supervisor.events.keep_recording(run))?;
         Ok(supervisor)
+    }
+
+    /// Once the run's processes are gone: delivers what they sent, and has all that happened recorded.
+    pub fn finish(&self) {
+        self.run.questions.leave_the_terminal();
+        self.broker.deliver_uploads();
+        self.between_answers(|| self.events.record(self.run));
+    }
+
+    /// Runs `action` while no call is between a verdict on a file and its use.
+    pub fn between_calls<T>(&self, action: impl FnOnce() -> T) -> T {
+        let _alone = self.tree.write().unwrap();
+        action()
     }
 
     /// Runs `action` while no call is half answered.

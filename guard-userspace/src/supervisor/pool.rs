@@ -123,7 +123,28 @@ fn interruption(thread: i32) -> Option<Interruption> {
     pending("ShdPnd")?.then_some(Interruption::Possible)
 }
 
+/// A worker that is busy waiting. It counts as free again once this is dropped.
+pub struct Aside {
+    pool: &'static Pool,
+    /// Whether another answers calls meanwhile.
+    pub is_covered: bool,
+}
+
+impl Drop for Aside {
+    fn drop(&mut self) {
+        self.pool.free.fetch_add(1, SeqCst);
+    }
+}
+
 impl Call<'_> {
+    pub fn step_aside(&self) -> Aside {
+        let pool = &self.supervisor.pool;
+        Aside {
+            pool,
+            is_covered: pool.free.fetch_sub(1, SeqCst) > 1 || add_worker(self.supervisor).is_ok(),
+        }
+    }
+
     /// Runs an operation that may wait for long, without holding up other calls. Like the call
     /// that it stands in for, it ends early if a signal comes for the caller.
     pub fn wait_for<T>(&self, mut operation: impl FnMut() -> nix::Result<T>) -> nix::Result<T> {
@@ -135,11 +156,11 @@ impl Call<'_> {
             }
             waiting.insert(self.trap.id, (pthread_self(), self.trap.thread));
         }
-        let is_covered = pool.free.fetch_sub(1, SeqCst) > 1 || add_worker(self.supervisor).is_ok();
+        let aside = self.step_aside();
         let interrupt = SigSet::from(INTERRUPT);
         let _ = interrupt.thread_unblock();
         let mut result = Err(Errno::EAGAIN);
-        while is_covered
+        while aside.is_covered
             && self.interruption.get().is_none()
             && run.listener.still_waits(self.trap.id)
         {
@@ -150,7 +171,6 @@ impl Call<'_> {
             self.interruption.set(interruption(self.trap.thread));
         }
         let _ = interrupt.thread_block();
-        pool.free.fetch_add(1, SeqCst);
         pool.waiting.lock().unwrap().remove(&self.trap.id);
         result
     }

@@ -54,6 +54,12 @@ pub fn clone(call: &Call) -> Outcome {
     Ok(Answer::Continue)
 }
 
+/// The last chance to tell a process of a read that the kernel refused.
+pub fn leave_stderr(call: &Call) -> Outcome {
+    call.supervisor.events.catch_up(call.supervisor.run);
+    Ok(Answer::Continue)
+}
+
 pub fn prctl(call: &Call) -> Outcome {
     match (call.int(0), call.word(1)) {
         (libc::PR_SET_DUMPABLE, 0) => Ok(Answer::Value(0)),

@@ -3,9 +3,8 @@
 use std::fs::File;
 use std::io::Write;
 use std::path::Path;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Arc, RwLock};
+use std::sync::{Arc, Mutex, RwLock};
 
 use guard_audit::{Kind, Process};
 use guard_common::address::Entry;
@@ -13,7 +12,9 @@ use guard_common::table::Table;
 use guard_policy::{Action, Policy, Verdict};
 use nix::errno::Errno;
 
-use super::{Inherited, lsm, net};
+use super::explain::Explanations;
+use super::{Inherited, Meter, lsm, net};
+use crate::ask::Questions;
 use crate::broker::Changes;
 use crate::daemon::cgroup::Cgroup;
 use crate::procfs;
@@ -30,10 +31,16 @@ pub struct Run {
     pub commands: Commands,
     pub cgroup: Cgroup,
     pub kill_switch: File,
+    /// With the number of those who want the run frozen.
+    pub freezer: (File, Mutex<usize>),
+    pub questions: Questions,
+    pub explanations: Explanations,
+    pub journal: Option<guard_undo::Journal>,
+    pub meter: Meter,
     pub inherited: Inherited,
     pub sockets: net::own::OwnSockets,
     /// The labels whose coming has been acted on. The kernel may have set more.
-    pub known_labels: AtomicU64,
+    pub known_labels: Mutex<u64>,
     pub changes: Changes,
 }
 
@@ -69,18 +76,24 @@ impl Run {
     }
 
     /// Whether a process or a thread is in the run. `None` if there is no such process.
-    pub(super) fn contains(&self, pid: i32) -> Option<bool> {
+    pub fn contains(&self, pid: i32) -> Option<bool> {
         procfs::cgroup(pid).map(|path| Path::new(&path).file_name() == self.cgroup.0.file_name())
     }
 
-    /// Whether what is already under way may go on.
-    pub fn lets_through(&self, note: &Note) -> bool {
-        note.verdict.action.permits()
+    /// Pauses every process of the run, until the result is dropped.
+    pub fn freeze(&self) -> Option<Frozen<'_>> {
+        let mut wanting = self.freezer.1.lock().unwrap();
+        (&self.freezer.0).write_all(b"1").ok()?;
+        *wanting += 1;
+        Some(Frozen(self))
     }
 
     /// Records a verdict and acts on it. Fails with `EACCES` unless it lets the operation through.
     pub fn obey(&self, process: &Arc<Process>, note: Note) -> nix::Result<()> {
         let verdict = note.verdict;
+        if !verdict.action.permits() && note.kind != Kind::Run {
+            self.explanations.tell(process, &note);
+        }
         self.recorder.add(process, note);
         if verdict.action == Action::Kill {
             self.kill();
@@ -88,18 +101,26 @@ impl Run {
         if !verdict.action.permits() {
             return Err(Errno::EACCES);
         }
-        self.table.labels.fetch_or(verdict.labels, SeqCst);
-        self.act_on_labels(process, verdict.rule);
+        if verdict.labels != 0 {
+            self.table.labels.fetch_or(verdict.labels, SeqCst);
+            self.act_on_labels(process, verdict.rule);
+        }
         Ok(())
+    }
+
+    pub fn has_new_labels(&self) -> bool {
+        self.table.labels.load(SeqCst) & !*self.known_labels.lock().unwrap() != 0
     }
 
     /// Records any new labels, and closes the connections that they forbid.
     pub fn act_on_labels(&self, process: &Arc<Process>, rule: &'static str) {
-        let labels = self.table.labels.load(SeqCst);
-        let new = labels & !self.known_labels.fetch_or(labels, SeqCst);
+        // Whoever else has just been given the label waits here until the connections are closed.
+        let mut known = self.known_labels.lock().unwrap();
+        let new = self.table.labels.load(SeqCst) & !*known;
         if new == 0 {
             return;
         }
+        *known |= new;
         for name in self.policy().label_names(new) {
             let verdict = Verdict { action: Action::Allow, rule, reason: None, labels: 0 };
             self.recorder.add(
@@ -109,5 +130,17 @@ impl Run {
         }
         self.changes.send_replace(());
         net::close::forbidden_connections(self);
+    }
+}
+
+pub struct Frozen<'a>(&'a Run);
+
+impl Drop for Frozen<'_> {
+    fn drop(&mut self) {
+        let mut wanting = self.0.freezer.1.lock().unwrap();
+        *wanting -= 1;
+        if *wanting == 0 {
+            let _ = (&self.0.freezer.0).write_all(b"0");
+        }
     }
 }

@@ -52,3 +52,16 @@ pub fn add_watch(watcher: BorrowedFd, path: &str, mask: u32) -> nix::Result<i32>
     })?;
     Errno::result(watch)
 }
+
+/// A terminal's rows, columns and two sizes in pixels.
+pub fn window_size(terminal: BorrowedFd) -> nix::Result<[u16; 4]> {
+    let mut size = [0; 4];
+    // SAFETY: the array has the layout of the `winsize` that the request fills.
+    Errno::result(unsafe { libc::ioctl(terminal.as_raw_fd(), libc::TIOCGWINSZ, &mut size) })
+        .map(|_| size)
+}
+
+pub fn set_window_size(terminal: BorrowedFd, size: [u16; 4]) {
+    // SAFETY: the array has the layout of the `winsize` that the request reads.
+    unsafe { libc::ioctl(terminal.as_raw_fd(), libc::TIOCSWINSZ, &size) };
+}

@@ -10,6 +10,7 @@ mod engines;
 mod harness;
 mod lifecycle;
 mod names;
+mod person;
 mod refusals;
 mod sameness;
 
@@ -31,6 +32,9 @@ const AREAS: &[Area] = &[
     ("same_processes", sameness::processes::cases),
     ("same_sockets", sameness::sockets::cases),
     ("engines", engines::cases),
+    ("questions", person::questions::cases),
+    ("explaining", person::explaining::cases),
+    ("steering", person::steering::cases),
     ("names", names::cases),
     ("conditions", conditions::cases),
     ("endings", lifecycle::endings::cases),
@@ -44,6 +48,8 @@ const AREAS: &[Area] = &[
 const SHORT: &[&str] = &[
     "engines::",
     "names::",
+    "explaining::",
+    "steering::",
     "conditions::",
     "outsiders::",
     "reads::open",

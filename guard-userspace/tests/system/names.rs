@@ -132,12 +132,41 @@ fn garbage_and_silence_hold_nothing_up() {
         .prints("('198.51.100.1', 53) b'still here\\n'\n");
 }
 
+fn datagrams_keep_to_their_own_destinations() {
+    let Scene { user, echo, .. } = scene();
+    user.run(&format!(
+        "{}; {}",
+        probe("naming", "two_names_on_one_socket"),
+        probe("naming", "datagrams")
+    ))
+    .exits(0);
+    assert!(echo.has_heard("for the site") && !echo.has_heard(SECRET));
+}
+
+fn an_upload_outlives_its_run() {
+    let user = scene().user;
+    let server = std::net::TcpListener::bind((FAR, 0)).unwrap();
+    let run = user.start(&format!(
+        "head -c 3000000 /dev/zero > /dev/tcp/$SITE/{}",
+        server.local_addr().unwrap().port()
+    ));
+    let (mut stream, mut buffer, mut total) = (server.accept().unwrap().0, [0; 30_000], 0);
+    while let length @ 1.. = std::io::Read::read(&mut stream, &mut buffer).unwrap() {
+        total += length;
+        std::thread::sleep(std::time::Duration::from_millis(2));
+    }
+    run.finish().exits(0);
+    assert_eq!(total, 3_000_000);
+}
+
 pub fn cases() -> Vec<Case> {
     vec![
         same("peer_is_what_was_dialled"),
         same("datagrams"),
         same("many_at_once"),
         same("in_bulk"),
+        case("datagrams_keep_to_their_own_destinations", datagrams_keep_to_their_own_destinations),
+        case("an_upload_outlives_its_run", an_upload_outlives_its_run),
         unheard("another_name", tell("$OTHER")),
         unheard("its_address_after_a_lookup", format!("getent hosts $SITE; {}", tell(FAR))),
         unheard("second_request", probe("naming", "second_request")),

@@ -21,6 +21,8 @@ pub const TEN_RULES: &str = "./ten.yaml";
 pub struct Scene {
     guard: PathBuf,
     workspace: TempDir,
+    /// Beside the workspace, so that the undo journal is on its file system, as is usual.
+    home: TempDir,
     /// On disk, as the real store is.
     guard_dir: String,
     daemon: Child,
@@ -42,8 +44,14 @@ impl Scene {
             .spawn()?;
         let mut pid = String::new();
         BufReader::new(daemon.stdout.take().context("no pipe")?).read_line(&mut pid)?;
-        let mut scene =
-            Self { guard, workspace, guard_dir, daemon, daemon_pid: pid.trim().parse()? };
+        let mut scene = Self {
+            guard,
+            workspace,
+            home: tempfile::tempdir()?,
+            guard_dir,
+            daemon,
+            daemon_pid: pid.trim().parse()?,
+        };
         while !scene.command(&scene.guard).arg("ps").output()?.status.success() {
             ensure!(
                 scene.daemon.try_wait()?.is_none(),
@@ -86,12 +94,19 @@ impl Scene {
         command
     }
 
+    /// Another of guard's commands.
+    pub fn guard(&self, arguments: &[&str]) -> Command {
+        let mut command = self.command(&self.guard);
+        command.args(arguments);
+        command
+    }
+
     fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         command.env_clear().current_dir(self.workspace.path()).stdin(Stdio::null());
         command
             .env("PATH", "/usr/bin:/bin")
-            .env("HOME", "/home/nobody")
+            .env("HOME", self.home.path())
             .env("GUARD_DIR", &self.guard_dir);
         command.envs(std::env::var_os("GUARD_ENGINE").map(|engine| ("GUARD_ENGINE", engine)));
         command

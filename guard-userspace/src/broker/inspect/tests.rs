@@ -39,7 +39,7 @@ fn every_site_is_found_however_the_bytes_come() {
     let post = |headers: &str, body: &str| {
         format!("POST / HTTP/1.1\r\nHost: a\r\n{headers}\r\n\r\n{body}{}", get("b")).into_bytes()
     };
-    let cases: [(bool, Vec<u8>, &str); 17] = [
+    let cases: [(bool, Vec<u8>, &str); 19] = [
         (false, (get("A.test.:80") + "\r\n" + &get("[::1]")).into(), "a.test:80 ::1"),
         (false, b"GET http://x/ HTTP/1.1\nhOST:y\n\n".into(), "x:80 y:80"),
         (false, post(&format!("Content-Length: {}", get("c").len()), &get("c")), "a b"),
@@ -52,6 +52,8 @@ fn every_site_is_found_however_the_bytes_come() {
         (false, b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n".into(), "?"),
         (false, b"SSH-2.0-x\r\nGET / HTTP/1.1\r\n".into(), ""),
         (false, b"PING".into(), ""),
+        (false, b"\x16\0\0\0".into(), ""),
+        (false, b"{\"file\":\"net/http/x.go\"}\n".into(), ""),
         (false, hello("Site.test", 1000), "site.test"),
         (false, hello("site.test", 9), "site.test"),
         (false, b"\x16\x03\x01\x00\x04\x01\x00\x00\x00".into(), "?"),

@@ -4,6 +4,7 @@ use std::os::fd::AsFd;
 
 use guard_audit::Kind;
 use guard_policy::Access;
+use guard_undo::Change;
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, AtFlags, FcntlArg, fcntl};
 use nix::sys::resource::Resource;
@@ -114,6 +115,14 @@ fn change(
     // Being handed a file to write is leave to change its contents and times, and no more.
     object.by_descriptor &= matches!(operation, "truncate" | "set times");
     call.check(Access::Write, &object, Some(operation))?;
+    if object.stat.st_nlink > 0 && !object.is_anonymous() {
+        let change = if operation == "truncate" {
+            Change::Modify(&object.path)
+        } else {
+            Change::Attributes(&object.path)
+        };
+        call.keep(change, &object.path)?;
+    }
     apply(&object).map(|()| Answer::Value(0))
 }
 

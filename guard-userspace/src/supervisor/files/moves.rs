@@ -3,6 +3,7 @@
 use std::os::fd::{AsFd, BorrowedFd};
 
 use guard_policy::{Access, Place, Verdict};
+use guard_undo::Change;
 use nix::dir::{Dir, Type};
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, AtFlags, OFlag, RenameFlags, renameat2};
@@ -45,6 +46,8 @@ pub fn rename(call: &Call, from: Name, to: Name, flags: i32) -> Outcome {
     } else if replaced == Ok(libc::S_IFLNK) && moved != libc::S_IFLNK {
         call.obey(call.judge_entry(Access::Write, &to, libc::S_IFLNK, Some("delete")))?;
     }
+    let exchange = flags.contains(RenameFlags::RENAME_EXCHANGE);
+    call.keep(Change::Rename { from: &from.path, to: &to.path, exchange }, &to.path)?;
     let rename = || renameat2(&from.folder.file, &*from.given, &to.folder.file, &*to.given, flags);
     call.supervisor.run.reads.as_ref().map_or_else(rename, |reads| reads.while_renaming(rename))?;
     Ok(Answer::Value(0))
@@ -64,6 +67,15 @@ pub fn link(call: &Call, from: Name, to: Name, flags: i32) -> Outcome {
     call.check_new(&to, file.kind(), "link")?;
     call.check(Access::Write, &file, Some("link"))?;
     Move::new(call, &file.path, &to.path).opens_nothing(file.kind(), "link")?;
+    let has_name = file.stat.st_nlink > 0;
+    call.keep(
+        if has_name {
+            Change::Link { from: &file.path, to: &to.path }
+        } else {
+            Change::Create(&to.path)
+        },
+        &to.path,
+    )?;
     let flags = AtFlags::AT_SYMLINK_FOLLOW;
     linkat(AT_FDCWD, &*through_proc(&file.file), &to.folder.file, &*to.given, flags)
         .map(|()| Answer::Value(0))

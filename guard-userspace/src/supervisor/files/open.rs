@@ -3,6 +3,7 @@
 use std::os::fd::OwnedFd;
 
 use guard_policy::Access;
+use guard_undo::Change;
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, ResolveFlag, openat};
 use nix::sys::stat::{Mode, stat};
@@ -12,8 +13,8 @@ use super::held::{Entry, Object, join};
 use super::resolve::{Start, split};
 use super::terminal::open_device;
 use crate::procfs;
-use crate::supervisor::Outcome;
 use crate::supervisor::call::Call;
+use crate::supervisor::{Outcome, WHY};
 use crate::sys::seccomp::Answer;
 
 /// The flags of `open` up to `O_TMPFILE`. A later one could change what is opened.
@@ -61,6 +62,11 @@ pub fn openat2(call: &Call) -> Outcome {
         mode: Mode::from_bits_truncate(mode as u32),
         limits: ResolveFlag::from_bits_retain(limits & !RESOLVE_CACHED),
     };
+    if open.path == WHY.as_bytes() {
+        call.supervisor.events.catch_up(call.supervisor.run);
+        let file = call.supervisor.run.explanations.latest().map_err(|_| Errno::ENOMEM)?;
+        return Ok(Answer::File { file, close_on_exec: true });
+    }
     open.answer()
 }
 
@@ -68,6 +74,10 @@ impl Open<'_> {
     fn answer(&self) -> Outcome {
         if self.flags.intersects(OFlag::O_CREAT | OFlag::O_TRUNC) {
             self.call.caller.check_room()?;
+        }
+        let (run, may_grow) = (self.call.supervisor.run, self.writes());
+        if may_grow {
+            run.meter.check(run)?;
         }
         let file = if self.flags.contains(OFlag::O_PATH) {
             self.stand_in()
@@ -77,8 +87,11 @@ impl Open<'_> {
             Err(Errno::EINVAL)
         } else {
             self.open_or_create()
-        };
-        Ok(Answer::File { file: file?, close_on_exec: self.flags.contains(OFlag::O_CLOEXEC) })
+        }?;
+        if may_grow {
+            run.meter.measure(&file)?;
+        }
+        Ok(Answer::File { file, close_on_exec: self.flags.contains(OFlag::O_CLOEXEC) })
     }
 
     fn start(&self) -> nix::Result<Start<'_>> {
@@ -167,7 +180,11 @@ impl Open<'_> {
         if self.writes() {
             self.call.check(Access::Write, object, None)?;
         }
-        if self.reads() { self.call.check(Access::Read, object, None) } else { Ok(()) }
+        if self.reads() {
+            self.call.check(Access::Read, object, None)?;
+        }
+        let is_kept = self.writes() && object.kind() == libc::S_IFREG && object.stat.st_nlink > 0;
+        if is_kept { self.call.keep(Change::Modify(&object.path), &object.path) } else { Ok(()) }
     }
 
     fn reopen(&self, object: &Object) -> nix::Result<OwnedFd> {
@@ -187,6 +204,7 @@ impl Open<'_> {
         if self.reads() {
             self.call.obey(self.call.judge_entry(Access::Read, entry, libc::S_IFREG, None))?;
         }
+        self.call.keep(Change::Create(&entry.path), &entry.path)?;
         self.call.caller.lend_umask(self.call.supervisor)?;
         // With `O_EXCL` the kernel follows no link and opens nothing that is there already.
         openat(

@@ -84,9 +84,9 @@ pub fn lead(
         if sys::option(socket.fd(), libc::SO_PROTOCOL)? != libc::IPPROTO_UDP {
             return Err(Errno::EHOSTUNREACH);
         }
-        let hub = broker.hub(is_v6).map_err(errno)?;
-        hub.expect(own_port(socket)?, target, client);
-        return Ok(Route::to(route_to(hub.address)?));
+        let hub =
+            broker.expect_datagrams(own_port(socket)?, target, client, is_v6).map_err(errno)?;
+        return Ok(Route::to(route_to(hub)?));
     } else if purpose == Purpose::Send {
         // As where TCP Fast Open is switched off. Programs then connect in the usual way.
         return Err(Errno::EOPNOTSUPP);

@@ -5,7 +5,6 @@
 
 use std::fs;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
-use std::os::unix::ffi::OsStringExt;
 use std::sync::Arc;
 
 use guard_audit::Kind;
@@ -59,12 +58,9 @@ fn refusal(run: &Run, socket: &OwnedFd, facts: u64) -> Option<Note> {
         let is_own = run.sockets.has_name(sys::option(socket.as_fd(), libc::SO_TYPE).ok()?, name);
         return judge(&Request::Abstract(name), [b"unix:@", name].concat()).filter(|_| !is_own);
     }
-    let path = peer.path()?.canonicalize().unwrap_or(peer.path()?.to_owned());
-    let is_own = nix::sys::stat::stat(&path).is_ok_and(|stat| run.sockets.has_file(&stat));
-    let path = path.into_os_string().into_vec();
+    let path = run.sockets.peer_of(socket.as_fd())?;
     judge(
         &Request::File { access: Access::Connect, path: &path, is_dir: false },
         [b"unix:", &path[..]].concat(),
     )
-    .filter(|_| !is_own)
 }

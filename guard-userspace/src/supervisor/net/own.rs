@@ -8,6 +8,7 @@ use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent};
 use nix::sys::stat::{FileStat, fstat};
 
 use crate::procfs::Fields;
+use crate::sys::socket::cookie;
 
 #[derive(Default)]
 pub struct OwnSockets {
@@ -16,9 +17,26 @@ pub struct OwnSockets {
     /// By type and abstract name. A name is free for anyone once its socket is closed, and an
     /// epoll set shows that without keeping the socket open.
     names: Mutex<Tidy<(i32, Vec<u8>), Epoll>>,
+    /// By cookie, the real path of the stranger that a socket is connected to. Only for a policy
+    /// with labels, which may have to close it.
+    peers: Mutex<Tidy<u64, (Epoll, Vec<u8>)>>,
 }
 
 impl OwnSockets {
+    pub fn add_peer(&self, socket: BorrowedFd, path: &[u8]) -> nix::Result<()> {
+        let watcher = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
+        watcher.add(socket, EpollEvent::empty())?;
+        self.peers
+            .lock()
+            .unwrap()
+            .insert(cookie(socket)?, (watcher, path.to_vec()), |it| is_open(&it.0));
+        Ok(())
+    }
+
+    pub fn peer_of(&self, socket: BorrowedFd) -> Option<Vec<u8>> {
+        Some(self.peers.lock().unwrap().map.get(&cookie(socket).ok()?)?.1.clone())
+    }
+
     pub fn add_file(&self, file: OwnedFd) -> nix::Result<()> {
         let stat = fstat(&file)?;
         let has_name = |file: &OwnedFd| fstat(file).is_ok_and(|stat| stat.st_nlink > 0);

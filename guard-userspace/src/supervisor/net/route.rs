@@ -11,6 +11,7 @@ use nix::errno::Errno;
 use nix::sys::socket::{SockaddrStorage, getpeername};
 
 use super::{Socket, brokered};
+use crate::broker::Target;
 use crate::record::Note;
 use crate::supervisor::call::Call;
 use crate::supervisor::files::held::through_proc;
@@ -92,7 +93,7 @@ pub fn judge(
         // Without privilege, the allowed protocols reach only the kernel.
         (AF_NETLINK, _) => as_given(address),
         (AF_UNIX, _) => match UnixName::of(&address) {
-            UnixName::Path(path) => to_path(call, path),
+            UnixName::Path(path) => to_path(call, socket, path),
             UnixName::Abstract(name) => {
                 check_abstract(call, socket, name).and_then(|()| as_given(address.clone()))
             }
@@ -137,13 +138,22 @@ where
     bytes.copy_from_slice(&mapped.octets()[16 - N..]);
     let destination = SocketAddr::new(host, port);
     let broker = &call.supervisor.broker;
-    if let Some(target) = broker.target(destination, call.facts()) {
+    let target = broker.target(destination, call.facts());
+    let is_counted =
+        socket.kind == libc::SOCK_STREAM && target != Some(Target::Dns) && !call.was_approved();
+    if is_counted && let Some(verdict) = call.supervisor.run.meter.count_connection() {
+        call.obey(Note::new(Kind::Connect, verdict, destination.to_string()))?;
+    }
+    if let Some(target) = target {
         return brokered::lead(call, socket, destination, target, purpose);
     } else if broker.listens_at(destination, socket.kind == libc::SOCK_STREAM) {
         return Err(Errno::ECONNREFUSED);
     }
     check(call, &Request::Address(destination), destination.to_string().into())?;
-    brokered::announce(call, socket, None).map(|()| Route::to(address))
+    // The kernel's rules refuse what asks.
+    let closers = || brokered::closers(call, &Request::Address(destination));
+    let voucher = call.was_approved().then(|| brokered::Voucher(destination, None, closers()));
+    brokered::announce(call, socket, voucher).map(|()| Route::to(address))
 }
 
 /// An address as a socket of this family takes it.
@@ -175,7 +185,7 @@ pub fn peers(socket: BorrowedFd) -> Option<(SocketAddr, SocketAddr)> {
     Some((shown, real.into()))
 }
 
-fn to_path(call: &Call, path: &[u8]) -> nix::Result<Route> {
+fn to_path(call: &Call, socket: &Socket, path: &[u8]) -> nix::Result<Route> {
     let _still = call.supervisor.tree.read().unwrap();
     let object = object_at(call, libc::AT_FDCWD, path, 0)?;
     let is_resolver = RESOLVERS.iter().any(|end| object.path.ends_with(end));
@@ -184,6 +194,9 @@ fn to_path(call: &Call, path: &[u8]) -> nix::Result<Route> {
     }
     if !call.supervisor.run.sockets.has_file(&object.stat) {
         call.check(Access::Connect, &object, None)?;
+        if !call.supervisor.run.policy().all_labels().is_empty() {
+            call.supervisor.run.sockets.add_peer(socket.fd(), &object.path)?;
+        }
     }
     Ok(Route {
         address: unix_address(through_proc(&object.file).as_bytes()),

@@ -18,6 +18,7 @@ macro_rules! probes {
 
 const PROBES: &[(&str, &str)] = probes![
     "kit.py",
+    "asking.py",
     "files.py",
     "loopback.py",
     "native.c",

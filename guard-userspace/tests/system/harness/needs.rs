@@ -41,3 +41,7 @@ pub static NO_LSM: Need = need(
     "this kernel runs BPF LSM programs",
     "sys.exit(b'\"engine\":\"lsm\"' in __import__('subprocess').check_output(['guard', 'doctor', '--json']))",
 );
+pub static CONTROLLERS: Need = need(
+    "cgroup v2 has no pids, memory and cpu controllers here",
+    "assert {'pids', 'memory', 'cpu'} <= set(open('/sys/fs/cgroup/cgroup.controllers').read().split())",
+);

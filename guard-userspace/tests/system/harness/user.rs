@@ -40,6 +40,8 @@ pub struct Record {
     pub uid: u32,
     pub count: u64,
     pub decision: String,
+    #[serde(default)]
+    pub asked: bool,
     pub address: Option<String>,
     pub reason: Option<String>,
 }

@@ -70,12 +70,22 @@ def ask_after_garbage():
 
 def many_at_once():
     streams = [dial() for _ in range(300)]
-    print(all(say(stream, b"%d\n" % n) == b"%d\n" % n for n, stream in enumerate(streams)))
+    print(
+        all(say(stream, b"%d\n" % n) == b"%d\n" % n for n, stream in enumerate(streams))
+    )
 
 
 def in_bulk():
     stream, block = dial(), b"\xff" + os.urandom(99_999)
     print(all(say(stream, block) == block for _ in range(50)))
+
+
+def two_names_on_one_socket():
+    plain = socket.socket(type=socket.SOCK_DGRAM)
+    places = [(socket.gethostbyname(SITE), port) for port in (PORT, 9)]
+    for _ in range(50):
+        plain.sendto(b"for the site;", places[0])
+        plain.sendto(SECRET.encode(), places[1])
 
 
 def second_request():
@@ -99,13 +109,17 @@ def hello_for_another():
     out = ssl.MemoryBIO()
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     with contextlib.suppress(ssl.SSLWantReadError):
-        context.wrap_bio(ssl.MemoryBIO(), out, server_hostname=f"{SECRET}.test").do_handshake()
+        context.wrap_bio(
+            ssl.MemoryBIO(), out, server_hostname=f"{SECRET}.test"
+        ).do_handshake()
     say(dial(), out.read())
 
 
 def through_a_proxy():
     for host in (SITE, OTHER):
-        print(say(dial("127.0.0.1"), f"CONNECT {host}:443 HTTP/1.1\r\n\r\n".encode())[:12])
+        print(
+            say(dial("127.0.0.1"), f"CONNECT {host}:443 HTTP/1.1\r\n\r\n".encode())[:12]
+        )
 
 
 def send_private_data(host, kind=socket.SOCK_STREAM):

@@ -1,0 +1,30 @@
+//! Where a user's undo journals are kept.
+
+use std::fs::DirBuilder;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use nix::unistd::{AccessFlags, access, getuid};
+
+const STATE: &str = ".local/state/guard";
+
+/// All the places where they could be, none of which a run may reach.
+pub fn places(home: &Path) -> [PathBuf; 2] {
+    [home.join(STATE), format!("/var/tmp/guard-undo-{}", getuid()).into()]
+}
+
+pub fn folder(home: &Path) -> Result<PathBuf> {
+    let [in_home, elsewhere] = places(home);
+    let is_own = |path: &Path| path.metadata().is_ok_and(|about| about.uid() == getuid().as_raw());
+    if is_own(home) && access(home, AccessFlags::W_OK).is_ok() {
+        return Ok(in_home.join("undo"));
+    }
+    let _ = DirBuilder::new().mode(0o700).create(&elsewhere);
+    ensure!(
+        is_own(&elsewhere) && !elsewhere.is_symlink(),
+        "there is no place for the undo journal: neither your home folder nor {} is yours to write. Pass --no-undo",
+        elsewhere.display()
+    );
+    Ok(elsewhere)
+}

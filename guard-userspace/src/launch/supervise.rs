@@ -1,0 +1,204 @@
+//! A run from its first process to its last record.
+
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::Result;
+use guard_audit::{Decision, Kind, Process, inert, text};
+use guard_common::table::Table;
+use guard_policy::{BUILTIN_RULE, Limits, Policy};
+use guard_undo::{About, Journal};
+use nix::sys::prctl;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::stat::stat;
+
+use super::child::Child;
+use super::identity::Identity;
+use super::job::{Ending, Signals};
+use super::reload::Source;
+use super::{engine, witness};
+use crate::ask::Questions;
+use crate::control::client::Client;
+use crate::control::{BUILD, Request};
+use crate::daemon::cgroup::Cgroup;
+use crate::record::{self, Recorder, STARTED_ARGV_BYTES, clip_argv};
+use crate::supervisor::lsm::KernelReads;
+use crate::supervisor::{Inherited, Meter, Run, Supervisor, put_addresses};
+use crate::sys::seccomp::Listener;
+use crate::{cli, journals, sandbox, say, sys};
+
+/// How much of the command `guard ps` gets.
+const SHOWN_COMMAND_BYTES: usize = 1024;
+const HEARTBEAT: Duration = Duration::from_millis(200);
+/// How often a run with a limit on its time or its bytes is checked.
+const METERING: Duration = Duration::from_millis(20);
+
+/// All that is settled before a run starts.
+pub struct Launch<'a> {
+    pub options: &'a cli::Run,
+    pub identity: Identity,
+    pub source: Source,
+    pub policy: &'static Policy,
+    pub limits: Limits,
+    /// Its real path.
+    pub workspace: PathBuf,
+    pub socket: PathBuf,
+}
+
+impl Launch<'_> {
+    pub fn supervise(&self, inherited: Inherited) -> Result<Ending> {
+        let argv: Vec<&[u8]> = self.options.command.iter().map(|word| word.as_bytes()).collect();
+        let command = clip_argv(&argv, SHOWN_COMMAND_BYTES).join(" ");
+        let name = self
+            .options
+            .name
+            .clone()
+            .unwrap_or_else(|| default_name(Path::new(&self.options.command[0])));
+        let journals =
+            (!self.options.no_undo).then(|| journals::folder(&self.identity.home)).transpose()?;
+        let plan = engine::plan(self.options.engine, &self.socket, self.policy, &inherited)?;
+        let (lsm, limits) = (plan.rules.is_some(), self.limits);
+        let start = Request::Start {
+            build: BUILD.to_owned(),
+            name: name.clone(),
+            command: command.clone(),
+            lsm,
+            limits,
+        };
+
+        prctl::set_dumpable(false)?;
+        prctl::set_child_subreaper(true)?;
+        sandbox::landlock::confine_supervisor()?;
+        let signals = Signals::take_over()?;
+        let child = Child::start(
+            &self.socket,
+            &start,
+            self.identity.command(&self.options.command),
+            &signals,
+            plan.is_required,
+        )?;
+        inherited.release()?;
+        let witness = witness::Witness::start()?;
+        let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
+        setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files)?;
+
+        let id = child.started.id;
+        let about = About { id: id.clone(), name, workspace: self.workspace.clone() };
+        let run = Run {
+            policy: self.policy.into(),
+            listener: Listener::new(child.listener),
+            table: fill_table(child.table, self.policy)?,
+            reads: child
+                .reads
+                .zip(plan.rules)
+                .map(|(map, rules)| KernelReads::new(map, rules))
+                .transpose()?,
+            recorder: Recorder::new(child.spool.into()),
+            questions: Questions::new(
+                id.clone(),
+                self.workspace.clone(),
+                self.socket.clone(),
+                self.options.ask_timeout,
+            ),
+            journal: journals.map(|folder| Journal::new(&folder, about)),
+            meter: Meter::new(limits),
+            cgroup: Cgroup(child.started.cgroup),
+            kill_switch: child.kill_switch.into(),
+            freezer: (child.freezer.into(), 0.into()),
+            inherited,
+            explanations: Default::default(),
+            commands: Default::default(),
+            sockets: Default::default(),
+            known_labels: 0.into(),
+            changes: Default::default(),
+        };
+        let program = text(std::env::current_exe()?.as_os_str().as_bytes());
+        let this = Process {
+            pid: std::process::id(),
+            program,
+            argv: clip_argv(&argv, STARTED_ARGV_BYTES),
+        };
+        let milestone = |run: &Run, operation: &str, reason: String| {
+            let event = record::event(Kind::Run, Decision::Allow, BUILTIN_RULE, command.clone());
+            run.recorder.write_run(
+                &this,
+                guard_audit::Event {
+                    operation: Some(operation.to_owned()),
+                    reason: Some(reason),
+                    ..event
+                },
+            )
+        };
+        let chosen = self.source.rules.policy.as_deref().unwrap_or(Path::new("")).display();
+        let engine = if run.reads.is_some() { "lsm" } else { "supervisor" };
+        milestone(
+            &run,
+            "start",
+            format!("policy {chosen}, workspace {}, engine {engine}", self.workspace.display()),
+        );
+
+        let supervisor = Supervisor::start(run, child.ring)?;
+        let run = supervisor.run;
+        thread::Builder::new().name("recorder".into()).spawn(|| run.recorder.keep_writing())?;
+        thread::Builder::new().name("clock".into()).spawn(|| keep_time(run))?;
+        let reload = || {
+            let outcome = self
+                .source
+                .reload(supervisor)
+                .map_err(|error| record::clip(format!("{error:#}").as_bytes(), 8192));
+            milestone(
+                run,
+                "reload",
+                if outcome.is_ok() { format!("policy {chosen}") } else { "failed".to_owned() },
+            );
+            let _ = self.tell_daemon(&Request::Reloaded { run: id.clone(), outcome });
+        };
+        let ending = signals.attend(child.pid, supervisor, &witness, &reload)?;
+
+        supervisor.finish();
+        let lost = milestone(run, "end", ending.to_string());
+        crate::tell(&run.recorder.summary(&id));
+        if lost > 0 {
+            say!("{lost} records of this run were lost: the disk of the audit store is full");
+        }
+        if let Some(Err(error)) = run.journal.as_ref().map(Journal::finish) {
+            say!("the undo journal could not be closed, but can still be used: {error}");
+        }
+        if let Err(error) = self.tell_daemon(&Request::Finish { id }) {
+            say!("this run's records are kept, and will be stored once the daemon can: {error:#}");
+        }
+        Ok(ending)
+    }
+
+    fn tell_daemon(&self, request: &Request) -> Result<()> {
+        Client::connect(&self.socket)?.ask(request)
+    }
+}
+
+fn keep_time(run: &Run) {
+    let is_metered = run.meter.limits.time.is_some() || run.meter.limits.new_bytes.is_some();
+    let tick = if is_metered { METERING } else { HEARTBEAT };
+    while run.meter.check(run).is_ok() {
+        thread::sleep(tick);
+        run.journal.iter().for_each(Journal::heartbeat);
+    }
+}
+
+fn default_name(program: &Path) -> String {
+    inert(&text(program.file_name().unwrap_or("run".as_ref()).as_bytes()))
+        .chars()
+        .take(64)
+        .collect()
+}
+
+fn fill_table(table: OwnedFd, policy: &Policy) -> Result<&'static Table> {
+    let (key, namespace) = ([getrandom::u64()?, getrandom::u64()?], stat("/proc/self/ns/pid")?);
+    let table = sys::table::map(table, |table: &mut Table| {
+        (table.key, table.pid_namespace) = (key, [namespace.st_dev, namespace.st_ino]);
+    })?;
+    put_addresses(table, policy);
+    Ok(table)
+}

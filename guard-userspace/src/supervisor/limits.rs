@@ -1,0 +1,129 @@
+//! The limits that the supervisor itself enforces: time, new bytes, and connections a minute.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::fs;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use guard_audit::Kind;
+use guard_policy::{Action, Limits, Verdict};
+use nix::fcntl::open;
+use nix::sys::stat::{Mode, fstat};
+
+use super::Run;
+use super::files::held::{HOLD, through_proc};
+use crate::record::Note;
+
+/// How many files that may be closed already are measured before the run is searched for the open.
+const SLACK: usize = 64;
+
+pub struct Meter {
+    pub limits: Limits,
+    began: Instant,
+    has_ended_it: AtomicBool,
+    connections: Mutex<VecDeque<Instant>>,
+    growth: Mutex<Growth>,
+}
+
+/// Writes are not trapped, so each file that was opened for writing is measured until it is closed.
+#[derive(Default)]
+struct Growth {
+    bytes: u64,
+    /// By device and inode, the file and the size that has been counted.
+    files: HashMap<(u64, u64), (OwnedFd, u64)>,
+    open: usize,
+}
+
+fn verdict(action: Action, reason: &'static str) -> Verdict<'static> {
+    Verdict { action, rule: "limits", reason: Some(reason), labels: 0 }
+}
+
+impl Meter {
+    pub fn new(limits: Limits) -> Self {
+        Self {
+            limits,
+            began: Instant::now(),
+            has_ended_it: false.into(),
+            connections: Mutex::default(),
+            growth: Mutex::default(),
+        }
+    }
+
+    /// Counts a connection, or gives the verdict that refuses it.
+    pub fn count_connection(&self) -> Option<Verdict<'static>> {
+        let (most, mut recent) =
+            (self.limits.connections_per_minute?, self.connections.lock().unwrap());
+        while recent.pop_front_if(|made| made.elapsed() >= Duration::from_secs(60)).is_some() {}
+        if recent.len() as u64 >= most {
+            return Some(verdict(
+                Action::Deny,
+                "The run has made as many connections as it may in a minute.",
+            ));
+        }
+        recent.push_back(Instant::now());
+        None
+    }
+
+    /// Starts measuring a file that is about to be handed over for writing.
+    pub fn measure(&self, file: impl AsFd) -> nix::Result<()> {
+        if self.limits.new_bytes.is_some()
+            && let stat = fstat(&file)?
+            && stat.st_mode & libc::S_IFMT == libc::S_IFREG
+        {
+            let held = open(&*through_proc(file), HOLD, Mode::empty())?;
+            self.growth
+                .lock()
+                .unwrap()
+                .files
+                .insert((stat.st_dev, stat.st_ino), (held, stat.st_size as u64));
+        }
+        Ok(())
+    }
+
+    /// Ends the run if it is over its time or its bytes.
+    pub fn check(&self, run: &Run) -> nix::Result<()> {
+        let (name, reason) = if self.limits.time.is_some_and(|time| self.began.elapsed() >= time) {
+            ("time", "The run has had all its time.")
+        } else if self.limits.new_bytes.is_some_and(|most| self.new_bytes(run) > most) {
+            ("new_bytes", "The run has written as much as it may.")
+        } else {
+            return Ok(());
+        };
+        if !self.has_ended_it.swap(true, SeqCst) {
+            let _ = run
+                .obey(&Arc::default(), Note::new(Kind::Run, verdict(Action::Kill, reason), name));
+        }
+        Err(nix::errno::Errno::EACCES)
+    }
+
+    fn new_bytes(&self, run: &Run) -> u64 {
+        let Growth { bytes, files, open } = &mut *self.growth.lock().unwrap();
+        let still_open = (files.len() > 2 * *open + SLACK).then(|| open_files(run));
+        for (file, counted) in files.values_mut() {
+            let size = fstat(file).map_or(*counted, |stat| stat.st_size as u64);
+            *bytes += size.saturating_sub(std::mem::replace(counted, size));
+        }
+        if let Some(still_open) = still_open {
+            files.retain(|identity, _| still_open.contains(identity));
+            *open = files.len();
+        }
+        *bytes
+    }
+}
+
+/// The supervisor's own count too, since one of them may be on its way to the run.
+fn open_files(run: &Run) -> HashSet<(u64, u64)> {
+    let pids = [std::process::id() as i32].into_iter().chain(run.cgroup.processes());
+    let entries = pids
+        .flat_map(|pid| fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten());
+    // The link for a descriptor has its owner's write bit if the file is open for writing.
+    let writable =
+        entries.filter(|entry| entry.metadata().is_ok_and(|link| link.mode() & 0o200 != 0));
+    writable
+        .filter_map(|entry| fs::metadata(entry.path()).ok())
+        .map(|about| (about.dev(), about.ino()))
+        .collect()
+}

@@ -1,0 +1,5 @@
+//! A person stays in charge of a run.
+
+pub mod explaining;
+pub mod questions;
+pub mod steering;
