@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io;
+use std::os::fd::BorrowedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -36,6 +37,9 @@ pub enum Change<'a> {
     Modify(&'a [u8]),
     /// Setting the mode, times or other attributes.
     Attributes(&'a [u8]),
+    /// Changing or linking a file that is held open, and may have lost its name. This comes after
+    /// the change that gives its path.
+    Reach(BorrowedFd<'a>),
     /// Removing a file or an empty folder.
     Remove(&'a [u8]),
     /// Moving something, perhaps over something else.
@@ -81,6 +85,10 @@ impl Journal {
             Change::Create(path) => self.record(path, Recorder::create),
             Change::Modify(path) => self.change(path, Risk::Contents),
             Change::Attributes(path) => self.change(path, Risk::Attributes),
+            Change::Reach(file) => lock(&self.recorder)
+                .as_mut()
+                .map_or(Ok(()), |recorder| recorder.reach(file))
+                .map_err(|cause| Error::Keep { path: shown(b"a deleted file"), cause }),
             Change::Remove(path) if self.inside(path) == Some(b"") => {
                 Err(Error::Foundation(shown(path)))
             }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io;
+use std::os::fd::BorrowedFd;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 use std::sync::Arc;
@@ -64,6 +65,8 @@ pub struct Recorder {
     steady: Option<u64>,
     /// An original may have got a new name, so what is at a made path need not be the run's.
     strayed: bool,
+    /// Some original is kept by a hard link alone.
+    has_links: bool,
     /// The first few originals that were moved.
     moved: Vec<Inode>,
 }
@@ -82,6 +85,7 @@ impl Recorder {
             files: HashMap::new(),
             last_number: 0,
             strayed: false,
+            has_links: false,
             moved: Vec::new(),
         })
     }
@@ -123,6 +127,21 @@ impl Recorder {
             self.keep(path, meta, risk)?;
         }
         Ok(meta)
+    }
+
+    /// Before a held file changes, which may be the very inode that stands for a deleted original.
+    pub fn reach(&mut self, file: BorrowedFd) -> io::Result<()> {
+        if !self.has_links {
+            return Ok(());
+        }
+        let inode = Meta::read(file, b"")?.inode;
+        match self.files.get(&inode) {
+            Some(&original) if original.kept == Kept::Link => {
+                let file = self.kept.file(&link_name(original.number), OFlags::RDONLY)?;
+                self.copy(&file, inode, original)
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Before what is at the path gets a second name, or another one.
@@ -200,6 +219,7 @@ impl Recorder {
         let linked = steady && (link_will_do || original.shared) && self.link(path, original);
         if linked && link_will_do {
             self.kept_bytes += meta.size;
+            self.has_links = true;
             self.files.insert(meta.inode, Original { kept: Kept::Link, ..original });
             return Ok(());
         }

@@ -194,8 +194,9 @@ impl Questions {
         }
         let consent = match outcome.unwrap_or(Err(Consent::TooLate)) {
             Ok(Answer::No) => Consent::Refused,
-            Ok(Answer::Once) => Consent::Given,
-            Ok(Answer::Run | Answer::Always) => {
+            // The daemon holds an "always", so that `guard forget` reaches live runs too.
+            Ok(Answer::Once | Answer::Always) => Consent::Given,
+            Ok(Answer::Run) => {
                 state.for_the_run.insert(key.to_owned());
                 Consent::Given
             }
@@ -245,15 +246,7 @@ impl Questions {
                     if let Some(answer) =
                         is_open().then(|| terminal.ask(run, question, is_open)).flatten()
                     {
-                        if answer == Answer::Always {
-                            let remember = Request::Remember {
-                                run: self.run_id.clone(),
-                                question: question.clone(),
-                            };
-                            let _ = Client::connect(&self.socket)
-                                .and_then(|daemon| daemon.ask::<()>(&remember));
-                        }
-                        pending.settle(Ok(answer));
+                        pending.settle(Ok(self.remember(question, answer)));
                     }
                     has_terminal.store(false, SeqCst);
                 });
@@ -277,6 +270,19 @@ impl Questions {
             }
             pending.settle(Err(Consent::TooLate));
         });
+    }
+
+    /// Has the daemon store an "always" from the terminal. Returns what the answer comes to.
+    fn remember(&self, question: &Question, answer: Answer) -> Answer {
+        let request = Request::Remember { run: self.run_id.clone(), question: question.clone() };
+        if answer == Answer::Always
+            && let Err(error) =
+                Client::connect(&self.socket).and_then(|daemon| daemon.ask::<()>(&request))
+        {
+            crate::say!("that answer holds for this run only: {error:#}");
+            return Answer::Run;
+        }
+        answer
     }
 
     /// Waits until no question has the terminal, which is then as the run left it.

@@ -11,6 +11,9 @@ use crate::record::{Note, clip, clip_argv, look_up};
 use crate::supervisor::Run;
 
 const MAX_PARENTS: usize = 8;
+/// How much is shown of who asks, so that it cannot push what is asked off the screen.
+const BRIEF_CHARACTERS: usize = 200;
+const CUT: &str = "This is too long to show whole. A yes also covers what \"…\" leaves out.";
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -103,20 +106,28 @@ impl Question {
         let who = if self.kind == Kind::Exec {
             ("program", inert(&self.target).into())
         } else {
-            ("by", self.command())
+            ("by", brief(&self.command()))
         };
         let reason = self.reason.as_ref().map_or(String::new(), |reason| format!(": {reason}"));
         let details = [
             (self.kind.as_str(), self.subject() + &operation),
             who,
             ("in", inert(&self.folder).into()),
-            ("under", inert(&self.parents.join(" < ")).into()),
+            ("under", brief(&inert(&self.parents.join(" < ")))),
             ("rule", inert(&format!("{}{reason}", self.rule)).into()),
+            ("beware", if self.subject().contains('…') { CUT } else { "" }.to_owned()),
         ];
         details
             .into_iter()
             .filter(|it| !it.1.is_empty())
             .map(|(name, value)| format!("  {name:<8} {value}"))
             .collect()
+    }
+}
+
+fn brief(text: &str) -> String {
+    match text.char_indices().nth(BRIEF_CHARACTERS) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
     }
 }

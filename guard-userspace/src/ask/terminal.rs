@@ -17,7 +17,10 @@ use nix::unistd::{getpgrp, tcgetpgrp, tcsetpgrp};
 use super::question::{Answer, Question};
 use super::screen::Screen;
 use crate::supervisor::Run;
+use crate::sys::files::window_size;
 
+const TOO_TALL: &str =
+    "  beware   The start may have scrolled away. `guard approvals` prints this question.";
 const PAUSE: Duration = Duration::from_millis(500);
 const TICK_MILLISECONDS: u8 = 25;
 const ESCAPE: u8 = 0x1b;
@@ -55,17 +58,26 @@ impl Terminal {
             termios::tcflow(&self.0, termios::FlowArg::TCOON),
         );
         let screen = Screen::take(self, modes.local_flags.contains(LocalFlags::ICANON));
-        self.write(&format!(
-            "\x1b[1;33mguard: allow this?\x1b[0m\r\n{}\r\n",
-            question.lines().join("\r\n")
-        ));
-        let answer = self.read_answer(is_open);
+        let answer = self.show(question).then(|| self.read_answer(is_open)).flatten();
         screen.give_back(self);
         let _ = termios::tcflush(&self.0, FlushArg::TCIFLUSH);
         let _ = (termios::tcsetattr(&self.0, SetArg::TCSANOW, &modes), tcsetpgrp(&self.0, front));
         drop(_frozen);
         screen.redraw(self);
         answer
+    }
+
+    /// Returns whether the terminal took all of the question.
+    fn show(&self, question: &Question) -> bool {
+        let mut lines = question.lines();
+        if let Ok([rows @ (1..), columns @ (1..), ..]) = window_size(self.0.as_fd()) {
+            // No character takes more columns than bytes.
+            let height: usize = lines.iter().map(|it| it.len().div_ceil(columns.into())).sum();
+            if height + 2 > rows.into() {
+                lines.push(TOO_TALL.to_owned());
+            }
+        }
+        self.write(&format!("\x1b[1;33mguard: allow this?\x1b[0m\r\n{}\r\n", lines.join("\r\n")))
     }
 
     fn read_answer(&self, is_open: impl Fn() -> bool) -> Option<Answer> {
@@ -120,8 +132,8 @@ impl Terminal {
         }
     }
 
-    /// Gives up on a terminal that takes nothing for a second.
-    pub(super) fn write(&self, text: &str) {
+    /// Gives up on a terminal that takes nothing for a second. Returns whether it took all.
+    pub(super) fn write(&self, text: &str) -> bool {
         let mut rest = text.as_bytes();
         while !rest.is_empty()
             && poll(&mut [PollFd::new(self.0.as_fd(), PollFlags::POLLOUT)], 1000u16) == Ok(1)
@@ -131,8 +143,9 @@ impl Terminal {
                 Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => {
                     std::thread::yield_now()
                 }
-                Err(_) => return,
+                Err(_) => break,
             }
         }
+        rest.is_empty()
     }
 }

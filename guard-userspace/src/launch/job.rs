@@ -109,6 +109,9 @@ impl Signals {
                 is_stopped = libc::WIFSTOPPED(status);
                 // With no terminal, no shell would continue us, and the rest of the run would hang.
                 if is_stopped && procfs::terminal(getpid().as_raw()).is_some() {
+                    // Nothing is measured while we are stopped, so the whole run stops with us.
+                    let run = supervisor.run;
+                    let _frozen = run.meter.is_watching().then(|| run.freeze());
                     supervisor.between_answers(|| signal::undergo(libc::WSTOPSIG(status)));
                 }
             }

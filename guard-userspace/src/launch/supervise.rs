@@ -80,6 +80,8 @@ impl Launch<'_> {
             &signals,
             plan.is_required,
         )?;
+        let meter = Meter::new(limits);
+        inherited.writable().try_for_each(|path| meter.measure_at(&path))?;
         inherited.release()?;
         let witness = witness::Witness::start()?;
         let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
@@ -104,7 +106,7 @@ impl Launch<'_> {
                 self.options.ask_timeout,
             ),
             journal: journals.map(|folder| Journal::new(&folder, about)),
-            meter: Meter::new(limits),
+            meter,
             cgroup: Cgroup(child.started.cgroup),
             kill_switch: child.kill_switch.into(),
             freezer: (child.freezer.into(), 0.into()),
@@ -179,8 +181,7 @@ impl Launch<'_> {
 }
 
 fn keep_time(run: &Run) {
-    let is_metered = run.meter.limits.time.is_some() || run.meter.limits.new_bytes.is_some();
-    let tick = if is_metered { METERING } else { HEARTBEAT };
+    let tick = if run.meter.is_watching() { METERING } else { HEARTBEAT };
     while run.meter.check(run).is_ok() {
         thread::sleep(tick);
         run.journal.iter().for_each(Journal::heartbeat);

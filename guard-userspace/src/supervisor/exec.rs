@@ -45,8 +45,10 @@ pub fn exec(call: &Call, folder: i32, path_index: usize, flags: i32) -> Outcome 
     let (path, process) = (chain.first().0, describe(chain.first(), STARTED_ARGV_BYTES));
     let note = Note::new(Kind::Exec, verdict, path);
     supervisor.run.meter.check(supervisor.run)?;
-    let arguments = chain.first().1[1..].iter().filter(|_| verdict.action == Action::Ask);
-    let exact: Vec<u8> = arguments.flat_map(|word| word.iter().chain(&[0])).copied().collect();
+    let exact = match verdict.action {
+        Action::Ask => exactly(&find(libc::AT_FDCWD, b".", 0)?.path, chain.first().1),
+        _ => Vec::new(),
+    };
     // After `EACCES`, `execvp` would try the next folder on the PATH.
     call.obey_as(&process, note, &exact).map_err(|_| Errno::EPERM)?;
 
@@ -67,6 +69,14 @@ pub fn exec(call: &Call, folder: i32, path_index: usize, flags: i32) -> Outcome 
     supervisor.run.commands.remember(number, &process);
     call.starting.set(Some(Starting { process, approval, started }));
     Ok(supervisor.between_answers(|| Answer::Continue))
+}
+
+/// What an answer about a program holds for: the working folder, the name that it is called by,
+/// which picks the applet of a multi-call program, and its arguments.
+fn exactly(folder: &[u8], argv: &[Vec<u8>]) -> Vec<u8> {
+    let name = argv[0].rsplit(|byte| *byte == b'/').next().unwrap_or_default();
+    let words = [folder, name].into_iter().chain(argv[1..].iter().map(Vec::as_slice));
+    words.flat_map(|word| word.iter().chain(&[0])).copied().collect()
 }
 
 /// Fails as the kernel would on a file that cannot be started, before any rule is consulted.

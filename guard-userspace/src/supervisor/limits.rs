@@ -52,6 +52,11 @@ impl Meter {
         }
     }
 
+    /// Whether a limit needs the run to be checked all the time.
+    pub fn is_watching(&self) -> bool {
+        self.limits.time.is_some() || self.limits.new_bytes.is_some()
+    }
+
     /// Counts a connection, or gives the verdict that refuses it.
     pub fn count_connection(&self) -> Option<Verdict<'static>> {
         let (most, mut recent) =
@@ -69,16 +74,18 @@ impl Meter {
 
     /// Starts measuring a file that is about to be handed over for writing.
     pub fn measure(&self, file: impl AsFd) -> nix::Result<()> {
+        self.limits.new_bytes.map_or(Ok(()), |_| self.measure_at(&through_proc(file.as_fd())))
+    }
+
+    /// The same for the file behind a link in `/proc`.
+    pub fn measure_at(&self, link: &str) -> nix::Result<()> {
         if self.limits.new_bytes.is_some()
-            && let stat = fstat(&file)?
+            && let held = open(link, HOLD, Mode::empty())?
+            && let stat = fstat(&held)?
             && stat.st_mode & libc::S_IFMT == libc::S_IFREG
         {
-            let held = open(&*through_proc(file), HOLD, Mode::empty())?;
-            self.growth
-                .lock()
-                .unwrap()
-                .files
-                .insert((stat.st_dev, stat.st_ino), (held, stat.st_size as u64));
+            let files = &mut self.growth.lock().unwrap().files;
+            files.insert((stat.st_dev, stat.st_ino), (held, stat.st_size as u64));
         }
         Ok(())
     }

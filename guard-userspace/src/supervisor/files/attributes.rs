@@ -122,6 +122,7 @@ fn change(
             Change::Attributes(&object.path)
         };
         call.keep(change, &object.path)?;
+        call.keep(Change::Reach(object.file.as_fd()), &object.path)?;
     }
     apply(&object).map(|()| Answer::Value(0))
 }
@@ -135,6 +136,9 @@ pub fn truncate(call: &Call) -> Outcome {
             signal::to_thread(caller.pid(), caller.thread, libc::SIGXFSZ)?;
             return Err(Errno::EFBIG);
         }
+        let run = call.supervisor.run;
+        run.meter.check(run)?;
+        run.meter.measure(&file.file)?;
         nix::unistd::truncate(&*through_proc(&file.file), size)
     })
 }

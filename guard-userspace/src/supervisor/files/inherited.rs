@@ -84,6 +84,13 @@ impl Inherited {
         })
     }
 
+    /// Paths to the regular files that are open for writing, good until [`Self::release`].
+    pub fn writable(&self) -> impl Iterator<Item = String> {
+        let is_file = |it: &&Handed| it.stat.st_mode & libc::S_IFMT == libc::S_IFREG;
+        let writable = self.0.iter().filter(is_file).filter(|it| it.flags & libc::O_ACCMODE != 0);
+        writable.map(|it| format!("/proc/self/fd/{}", it.fd))
+    }
+
     pub fn includes(&self, file: &FileStat) -> bool {
         self.0.iter().any(|handed| is_same(&handed.stat, file))
     }

@@ -76,6 +76,7 @@ pub fn link(call: &Call, from: Name, to: Name, flags: i32) -> Outcome {
         },
         &to.path,
     )?;
+    call.keep(Change::Reach(file.file.as_fd()), &file.path)?;
     let flags = AtFlags::AT_SYMLINK_FOLLOW;
     linkat(AT_FDCWD, &*through_proc(&file.file), &to.folder.file, &*to.given, flags)
         .map(|()| Answer::Value(0))

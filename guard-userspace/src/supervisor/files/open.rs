@@ -1,6 +1,6 @@
 //! Opening a file for the caller, and handing it over.
 
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 
 use guard_policy::Access;
 use guard_undo::Change;
@@ -184,7 +184,11 @@ impl Open<'_> {
             self.call.check(Access::Read, object, None)?;
         }
         let is_kept = self.writes() && object.kind() == libc::S_IFREG && object.stat.st_nlink > 0;
-        if is_kept { self.call.keep(Change::Modify(&object.path), &object.path) } else { Ok(()) }
+        if is_kept {
+            self.call.keep(Change::Modify(&object.path), &object.path)?;
+            self.call.keep(Change::Reach(object.file.as_fd()), &object.path)?;
+        }
+        Ok(())
     }
 
     fn reopen(&self, object: &Object) -> nix::Result<OwnedFd> {

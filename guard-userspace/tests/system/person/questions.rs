@@ -83,6 +83,7 @@ fn always_is_for_that_exact_command_until_forgotten() {
     run.finish().exits(0);
     user.run("touch made").exits(0);
     user.run("touch made2").fails().mentions("nobody is there");
+    user.run("mkdir other; cd other; touch made").fails().mentions("nobody is there");
     let remembered = user.guard(&["approvals", "--remembered", "--json"]).json();
     user.guard(&["forget", remembered[0]["id"].as_str().unwrap()]).exits(0);
     user.run("touch made").fails();

@@ -53,6 +53,15 @@ fn new_bytes_run_out() {
     assert!(!user.path("after").exists());
 }
 
+fn new_bytes_count_in_a_handed_file() {
+    let write = |user: User| {
+        let prefix = user.prefix().join(" ");
+        user.bare(&format!("{prefix} bash -c 'printf %2000000s; : > after' > log; ls after"))
+    };
+    write(User::new()).exits(0);
+    write(limited("new_bytes: 1MB")).fails().mentions("as much as it may");
+}
+
 fn connections_run_out() {
     let echo = Echo::start();
     let script =
@@ -80,7 +89,10 @@ fn memory_and_cpus_are_limited() {
         py("print(len(b'x' * 100_000_000))")
     );
     User::new().run(&script).mentions("100000000");
-    limited("memory: 48MiB, cpus: 0.9").run(&script).fails().prints("90000 100000\n");
+    limited("memory: 48MiB, cpus: 0.9")
+        .run(&script)
+        .dies_of(Signal::SIGKILL)
+        .prints("90000 100000\n");
 }
 
 const LISTING: &str =
@@ -120,6 +132,14 @@ fn undo_spares_a_later_edit_unless_forced() {
     user.bare("grep -rlx mine ../.local/state/guard").exits(0);
 }
 
+fn a_deleted_original_is_safe_from_its_descriptor() {
+    let (user, before) = furnished();
+    let script = "exec 3< data 4< tool; rm data tool; echo x > /dev/fd/3; touch /dev/fd/4; cat <&3";
+    user.run(script).prints("x\n");
+    user.guard(&["undo", &user.run_name]).exits(0);
+    user.bare(LISTING).prints(&before);
+}
+
 fn the_journal_is_out_of_reach() {
     let (user, _) = furnished();
     user.allow_everything();
@@ -141,6 +161,11 @@ pub fn cases() -> Vec<Case> {
         case("reload_swaps_every_kind_of_rule_or_none", reload_swaps_every_kind_of_rule_or_none),
         case("time_runs_out", time_runs_out),
         case("new_bytes_run_out", new_bytes_run_out),
+        case("new_bytes_count_in_a_handed_file", new_bytes_count_in_a_handed_file),
+        case(
+            "a_deleted_original_is_safe_from_its_descriptor",
+            a_deleted_original_is_safe_from_its_descriptor,
+        ),
         case("connections_run_out", connections_run_out),
         case("a_limit_holds_or_nothing_starts", a_limit_holds_or_nothing_starts),
         case("memory_and_cpus_are_limited", memory_and_cpus_are_limited).needs(&CONTROLLERS),
