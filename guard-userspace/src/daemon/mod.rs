@@ -119,7 +119,6 @@ fn run(
     crate::sys::signal::ignore(libc::SIGXFSZ);
     layout.remove_dead_sockets();
     nix::sys::stat::umask(nix::sys::stat::Mode::from_bits_truncate(0o077));
-    crate::sys::process::share_one_heap();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let store = Mutex::new(Store::open(&layout.state)?);
     let generation = pins::Generation::acquire(&layout)?;

@@ -39,6 +39,8 @@ pub fn install(folder: &Path) -> Result<()> {
         true,
     );
     let mut ebpf = loader.load(object).context("the kernel refused the eBPF maps")?;
+    // It holds a parsed copy of the kernel's types, and the program for reads needs another.
+    drop(loader);
     let mut has_offsets = Some(read_offsets.map(drop));
     for (name, program) in ebpf.programs_mut() {
         let pin = folder.join(name);

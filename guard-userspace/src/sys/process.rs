@@ -151,13 +151,3 @@ pub fn reap() -> nix::Result<Option<(Pid, i32)>> {
     let pid = Errno::result(unsafe { libc::waitpid(-1, &mut status, options) })?;
     Ok((pid != 0).then(|| (Pid::from_raw(pid), status)))
 }
-
-/// Has all threads allocate from one heap. Otherwise each keeps what it once needed, and work that
-/// moves from thread to thread takes several times its size.
-pub fn share_one_heap() {
-    // SAFETY: `mallopt` takes two plain numbers, and locks the allocator itself.
-    #[cfg(target_env = "gnu")]
-    unsafe {
-        libc::mallopt(libc::M_ARENA_MAX, 1)
-    };
-}
