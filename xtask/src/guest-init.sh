@@ -27,17 +27,6 @@ MOUNTS
 ln -s /proc/self/fd /merged/dev/fd
 for stream in 0:stdin 1:stdout 2:stderr; do ln -s "fd/${stream%:*}" "/merged/dev/${stream#*:}"; done
 
-# The first CPU limit makes the kernel patch its scheduler, and an emulated CPU that runs that code
-# meanwhile can meet a stale breakpoint and panic. So one is set for good while only one CPU is up.
-second=/merged/sys/devices/system/cpu/cpu1/online
-if [ -e $second ]; then
-  echo 0 > $second
-  echo +cpu > /merged/sys/fs/cgroup/cgroup.subtree_control
-  mkdir /merged/sys/fs/cgroup/limited
-  echo 100000 > /merged/sys/fs/cgroup/limited/cpu.max
-  echo 1 > $second
-fi
-
 cp /bin/busybox /job /merged/run/
 # The console is not the job's terminal, and the second serial port takes its status to the host.
 exec switch_root /merged /bin/sh -c \

@@ -1,10 +1,11 @@
 //! Runs a command as root under one of Debian's kernels, in QEMU. The guest has no network, and
 //! sees this machine's files without being able to change them.
 
-use std::fs;
+use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::{fs, thread};
 
 use anyhow::{Context, Result, ensure};
 
@@ -33,14 +34,31 @@ pub enum Clock {
     Instructions,
 }
 
-/// Runs `words` in the current folder, and fails if they do.
-pub fn run(kernel: &str, boot: &str, clock: Clock, words: &[String]) -> Result<()> {
+/// Runs each command in the current folder of a guest of its own, all at once, and fails if any does.
+pub fn run(kernel: &str, boot: &str, clock: Clock, commands: &[Vec<String>]) -> Result<()> {
     shell::need(&[
         ("qemu-system-x86_64", "qemu-system-x86"),
         ("busybox", "busybox-static"),
         ("xz", "xz-utils"),
     ])?;
-    let kernel = fetch(kernel)?;
+    let kernel = &fetch(kernel)?;
+    let processors = match clock {
+        Clock::Instructions => &["-accel", "tcg", "-smp", "1", "-icount", "shift=0,sleep=off"][..],
+        Clock::Real if has_kvm(kernel) => &["-accel", "kvm", "-smp", "2"],
+        // With a thread each, one emulated CPU can run a stale copy of code that the other has
+        // patched. The kernel patches itself whenever a feature is first used, and then panics.
+        Clock::Real => &["-accel", "tcg,thread=single", "-smp", "2"],
+    };
+    thread::scope(|scope| {
+        let guests: Vec<_> = commands
+            .iter()
+            .map(|words| scope.spawn(move || run_one(kernel, boot, processors, words)))
+            .collect();
+        guests.into_iter().try_for_each(|guest| guest.join().expect("no panic"))
+    })
+}
+
+fn run_one(kernel: &Path, boot: &str, processors: &[&str], words: &[String]) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let quoted: Vec<String> = words.iter().map(|word| quote(word)).collect();
     let folder = quote(&std::env::current_dir()?.to_string_lossy());
@@ -48,15 +66,11 @@ pub fn run(kernel: &str, boot: &str, clock: Clock, words: &[String]) -> Result<(
         "export PATH=/usr/sbin:/usr/bin HOME=/root\ncd {folder} && exec {}\n",
         quoted.join(" ")
     );
-    let (archive, status) = (pack(&kernel, &job, scratch.path())?, scratch.path().join("status"));
+    let (archive, status) = (pack(kernel, &job, scratch.path())?, scratch.path().join("status"));
 
-    let mut qemu = machine(&kernel, boot);
-    qemu.args(match clock {
-        Clock::Instructions => &["-accel", "tcg", "-smp", "1", "-icount", "shift=0,sleep=off"][..],
-        Clock::Real if has_kvm(&kernel) => &["-accel", "kvm", "-smp", "2"],
-        Clock::Real => &["-accel", "tcg,thread=multi", "-smp", "2"],
-    });
-    qemu.arg("-initrd")
+    let mut qemu = machine(kernel, boot);
+    qemu.args(processors)
+        .arg("-initrd")
         .arg(archive)
         .args(["-serial", "stdio", "-serial"])
         .arg(format!("file:{}", status.display()));
@@ -64,7 +78,12 @@ pub fn run(kernel: &str, boot: &str, clock: Clock, words: &[String]) -> Result<(
         "-virtfs",
         "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap",
     ]);
-    shell::run(&mut qemu)?;
+    let mut qemu = qemu.stdout(Stdio::piped()).spawn().context("cannot start QEMU")?;
+    // By whole lines, so that those of two guests do not mix.
+    for line in BufReader::new(qemu.stdout.take().expect("it is piped")).split(b'\n') {
+        println!("{}", String::from_utf8_lossy(&line?).trim_end());
+    }
+    ensure!(qemu.wait()?.success(), "QEMU failed");
     let status = fs::read_to_string(status)?;
     ensure!(!status.is_empty(), "the guest stopped before its job was done");
     ensure!(status.trim() == "0", "the job in the guest failed with status {}", status.trim());

@@ -74,9 +74,12 @@ fn perform() -> anyhow::Result<()> {
                 ),
             }
         }
-        Task::Guest { guest, command } => {
-            guest::run(&guest.kernel.unwrap_or_default(), &guest.boot, guest::Clock::Real, &command)
-        }
+        Task::Guest { guest, command } => guest::run(
+            &guest.kernel.unwrap_or_default(),
+            &guest.boot,
+            guest::Clock::Real,
+            &[command],
+        ),
         Task::Ebpf { check } => ebpf::build(check),
         Task::Bench(options) => bench::run(&options),
     }

@@ -1,13 +1,16 @@
 //! The two commands that a newcomer types first.
 
-use std::env;
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
+use std::{env, thread};
 
 use anyhow::{Context, Result};
 
 use crate::guest::{self, Clock};
 use crate::shell::{self, as_root, cargo};
+
+/// Each takes 3 GiB.
+const MOST_GUESTS: usize = 2;
 
 /// Builds guard and becomes `guard run`. Root is for the embedded daemon: the command itself
 /// runs as the caller.
@@ -30,7 +33,7 @@ pub fn test(filter: &[String], short: bool) -> Result<()> {
 }
 
 /// Runs the tests of the real binary under another kernel. Emulation is slow, so it is the
-/// optimised binary.
+/// optimised binary, and the tests are shared out among guests.
 pub fn test_in_guest(
     filter: &[String],
     short: bool,
@@ -43,7 +46,11 @@ pub fn test_in_guest(
         format!("GUARD_BINARY={}", shell::guard()?.display()),
         format!("GUARD_ENGINE={engine}"),
     ];
-    guest::run(kernel, boot, Clock::Real, &[&settings, &system_tests(filter, short)?[..]].concat())
+    let tests = system_tests(filter, short)?;
+    let guests = thread::available_parallelism()?.get().min(MOST_GUESTS);
+    let share =
+        |index| [&settings[..], &[format!("GUARD_TEST_SHARE={index}/{guests}")], &tests].concat();
+    guest::run(kernel, boot, Clock::Real, &(0..guests).map(share).collect::<Vec<_>>())
 }
 
 /// The words that follow `env`.

@@ -2,7 +2,8 @@
 //!
 //! An area is a module with a `cases` function, listed in [`AREAS`]. Programs that cases run are
 //! in `probes/`. `GUARD_BINARY` tests another build, `GUARD_ENGINE` is handed to every run, and
-//! `GUARD_TEST_PATIENCE` is how many seconds any one wait may take.
+//! `GUARD_TEST_PATIENCE` is how many seconds any one wait may take. `GUARD_TEST_SHARE=1/3` picks
+//! every third case, from the second on.
 
 mod bad_input;
 mod conditions;
@@ -61,6 +62,10 @@ const SHORT: &[&str] = &[
 
 fn main() -> ExitCode {
     let arguments = Arguments::from_args();
+    let (share, shares) = std::env::var("GUARD_TEST_SHARE").map_or((0, 1), |text| {
+        let (share, shares) = text.split_once('/').expect("such as 0/2");
+        (share.parse().unwrap(), shares.parse().unwrap())
+    });
     let trials = AREAS
         .iter()
         .flat_map(|(area, cases)| cases().into_iter().map(|case| case.into_trial(area)))
@@ -68,6 +73,8 @@ fn main() -> ExitCode {
             std::env::var_os("GUARD_TEST_SHORT").is_none()
                 || SHORT.iter().any(|start| trial.name().starts_with(start))
         })
+        .skip(share)
+        .step_by(shares)
         .collect();
     if arguments.list {
         return libtest_mimic::run(&arguments, trials).exit_code();

@@ -33,7 +33,8 @@ pub fn in_guest(kernel: &str, boot: &str) -> Result<()> {
     let headers = guard.with_file_name("headers.tar");
     shell::run(Command::new("tar").args(["-C", "/usr", "-cf"]).arg(headers).arg("include"))?;
     let words = [std::env::current_exe()?, "bench".into(), "--counted".into(), guard];
-    guest::run(kernel, boot, Clock::Instructions, &words.map(|word| word.display().to_string()))
+    let words = words.map(|word| word.display().to_string()).to_vec();
+    guest::run(kernel, boot, Clock::Instructions, &[words])
 }
 
 pub fn measure(guard: PathBuf) -> Result<()> {
