@@ -45,9 +45,9 @@ pub fn run(kernel: &str, boot: &str, clock: Clock, commands: &[Vec<String>]) -> 
     let processors = match clock {
         Clock::Instructions => &["-accel", "tcg", "-smp", "1", "-icount", "shift=0,sleep=off"][..],
         Clock::Real if has_kvm(kernel) => &["-accel", "kvm", "-smp", "2"],
-        // With a thread each, one emulated CPU can run a stale copy of code that the other has
-        // patched. The kernel patches itself whenever a feature is first used, and then panics.
-        Clock::Real => &["-accel", "tcg,thread=single", "-smp", "2"],
+        // Of two emulated CPUs, one can run a stale copy of code that the other has patched. The
+        // kernel patches itself whenever a feature is first used, and then panics.
+        Clock::Real => &["-accel", "tcg", "-smp", "1"],
     };
     thread::scope(|scope| {
         let guests: Vec<_> = commands
