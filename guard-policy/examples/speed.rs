@@ -53,6 +53,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let file = tempfile::NamedTempFile::new()?;
     let (home, workspace) = (Path::new("/home/dev"), Path::new("/home/dev/app"));
     let context = Context {
+        machine: &(),
         home,
         workspace,
         protected: &[],

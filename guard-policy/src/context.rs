@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use crate::Access;
 use crate::pattern::{PathPattern, Root, Step};
+use crate::{Access, Machine, Variable};
 
 /// A path that no policy can open up. It becomes a deny rule with the id `builtin`.
 #[derive(Clone, Debug)]
@@ -34,43 +34,49 @@ pub struct Context<'a> {
     /// Every way to write a path as its leading links are resolved one by one: the path itself
     /// first, the real path last. It is called once for each distinct path.
     pub spellings: &'a dyn Fn(&Path) -> Vec<PathBuf>,
+    /// What the variables of patterns stand for.
+    pub machine: &'a dyn Machine,
 }
 
-impl Context<'_> {
-    /// The folder that `root` stands for.
-    pub(crate) fn folder(&self, root: Root) -> &Path {
-        match root {
-            Root::Top => Path::new("/"),
-            Root::Home => self.home,
-            Root::Workspace => self.workspace,
-        }
-    }
-}
-
-/// The spellings of one literal path, each as steps down from `/`.
+/// The spellings of a literal path, or of all a variable's, each as steps down from `/`.
 pub(crate) type Spellings = Rc<[Vec<Step>]>;
 
 /// Asks a context for spellings, and remembers them because each costs system calls.
 pub(crate) struct Speller<'a> {
     pub context: &'a Context<'a>,
     known: FxHashMap<PathBuf, Spellings>,
+    values: FxHashMap<Variable, Vec<PathBuf>>,
 }
 
 impl<'a> Speller<'a> {
     pub fn new(context: &'a Context<'a>) -> Self {
-        Self { context, known: FxHashMap::default() }
+        Self { context, known: FxHashMap::default(), values: FxHashMap::default() }
     }
 
     /// Splits a pattern into the spellings of its literal leading part, and the steps after it.
     pub fn split<'p>(&mut self, pattern: &'p PathPattern) -> (Spellings, &'p [Step]) {
-        let mut lead = self.context.folder(pattern.root).to_owned();
-        let mut rest = pattern.steps.as_slice();
-        while let [Step::Name(name), after @ ..] = rest {
+        let (mut lead, mut rest) = (PathBuf::new(), pattern.steps.as_slice());
+        // Other runs work in the folders above this one's, and may have left links there.
+        let follows_links = pattern.root != Root::Variable(Variable::Parents);
+        while follows_links && let [Step::Name(name), after @ ..] = rest {
             // These names come from the policy's text, so nothing is lost.
             lead.push(&*String::from_utf8_lossy(name));
             rest = after;
         }
-        (self.spell(lead), rest)
+        let beneath = |folder: &Path| folder.components().chain(lead.components()).collect();
+        let spellings = match &pattern.root {
+            Root::Top => self.spell(beneath(Path::new("/"))),
+            Root::Home => self.spell(beneath(self.context.home)),
+            Root::Workspace => self.spell(beneath(self.context.workspace)),
+            Root::Variable(variable) => {
+                let machine = self.context.machine;
+                let values = self.values.entry(variable.clone());
+                let values = values.or_insert_with_key(|variable| machine.paths(variable)).clone();
+                let values = values.iter().filter(|value| value.has_root());
+                values.flat_map(|value| self.spell(beneath(value)).to_vec()).collect()
+            }
+        };
+        (spellings, rest)
     }
 
     /// The spellings of a literal path.

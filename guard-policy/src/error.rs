@@ -27,6 +27,11 @@ impl Flaw {
         Self::new(format!("{what} is not supported by this version of guard"))
     }
 
+    /// Says which flag it is in.
+    pub fn about(self, flag: &str) -> Self {
+        Self { message: format!("{flag}: {}", self.message), ..self }
+    }
+
     /// Says how to fix it.
     pub fn help(self, help: impl AsRef<str>) -> Self {
         Self { help: Some(inert(help.as_ref(), MESSAGE_WIDTH)), ..self }

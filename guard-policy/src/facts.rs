@@ -22,6 +22,8 @@ pub struct Terms {
     unless: Option<Test>,
     /// Its bit, or 0.
     pub label: u64,
+    /// Whether it counts only where it is stricter than all other rules and the default.
+    pub only_tightens: bool,
 }
 
 /// A `when` or an `unless`. A part that is 0 was not written.
@@ -57,6 +59,7 @@ impl Facts {
             when: rule.when.as_ref().map(|clause| self.test(clause, speller)),
             unless: rule.unless.as_ref().map(|clause| self.test(clause, speller)),
             label: self.label_bits(rule.written.label.iter()),
+            only_tightens: rule.is_the_projects,
         }
     }
 

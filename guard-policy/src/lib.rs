@@ -2,7 +2,7 @@
 //!
 //! A [`Document`] is a policy as written: validated, with `extends` flattened, and the same on
 //! every machine. A [`Policy`] is a document compiled for one home folder and one workspace.
-//! Only [`Document::load`] does any I/O.
+//! Only loading does any I/O.
 //!
 //! ```
 //! use guard_policy::{Access, Action, Context, Document, Policy, Request};
@@ -15,6 +15,7 @@
 //!     workspace: Path::new("/home/dev/app"),
 //!     protected: &[],
 //!     labels: &[],
+//!     machine: &(),
 //!     spellings: &|path| vec![path.to_owned()],
 //! };
 //! let policy = Policy::compile(&document, &context)?;
@@ -37,12 +38,17 @@ mod matcher;
 mod pattern;
 mod policy;
 mod request;
+mod variable;
 mod verdict;
 
 pub use context::{Context, Protected};
-pub use document::{Document, Limits, schema};
+pub use document::{
+    Document, Expectation, Expectations, Exposure, Layers, Limits, is_built_in, profiles, schema,
+};
 pub use error::Error;
 pub use matcher::Place;
+pub use pattern::escape;
 pub use policy::Policy;
-pub use request::{Access, Command, Invocation, Request};
+pub use request::{Access, Command, Invocation, Request, Settings};
+pub use variable::{Machine, Variable};
 pub use verdict::{Action, BUILTIN_RULE, DEFAULT_RULE, Verdict};

@@ -34,6 +34,8 @@ pub const EXPANDED_BYTES: usize = 2 << 20;
 pub const REGEXES: usize = 1_000;
 /// Bytes in one compiled regular expression.
 pub const REGEX_BYTES: usize = 128 << 10;
+/// The values of a variable that stands for destinations. Further ones are left out.
+pub const VARIABLE_HOSTS: usize = 64;
 /// Labels in one run.
 pub const LABELS: usize = fact::LABELS.count_ones() as usize;
 /// Different conditions on programs in one policy.

@@ -8,10 +8,10 @@ use crate::context::Speller;
 use crate::document::{Defaults, Rule};
 use crate::error::Flaw;
 use crate::facts::{Facts, Terms};
-use crate::matcher::{Commands, Found, Hosts, Place, Rank, Sockets, Trie};
+use crate::matcher::{Commands, Found, Hosts, Place, Rank, SettingRules, Sockets, Trie};
 use crate::{
     Access, Action, BUILTIN_RULE, Context, DEFAULT_RULE, Document, Error, Protected, Request,
-    Verdict,
+    Settings, Verdict,
 };
 
 /// Judges requests. It never changes, does no I/O, and can be shared between threads.
@@ -24,6 +24,7 @@ pub struct Policy {
     commands: Commands,
     sockets: Sockets,
     hosts: Hosts,
+    settings: SettingRules,
     facts: Facts,
     /// Whether a read can set a label, while a rule on unix sockets depends on one.
     pub(crate) labels_sockets: bool,
@@ -84,6 +85,7 @@ impl Policy {
             commands: Commands::default(),
             sockets: Sockets::default(),
             hosts: Hosts::default(),
+            settings: SettingRules::default(),
             facts,
             labels_sockets: document.rules.iter().any(Rule::labels_reads)
                 && document.rules.iter().any(Rule::judges_sockets_by_label),
@@ -96,6 +98,8 @@ impl Policy {
                     policy.paths.protect(rank, protected, &mut speller)
                 }
                 Contender::Written(rule) => {
+                    let rule = &*rule.on(context.machine);
+                    policy.settings.add(rank, rule);
                     policy.paths.add(rank, rule, &mut speller);
                     policy.commands.add(rank, rule, terms, &mut speller);
                     policy.sockets.add(rank, rule, terms, context);
@@ -118,12 +122,20 @@ impl Policy {
             Request::Exec(command) => {
                 return self.conclude(self.commands.decide(command, exec, facts), exec);
             }
+            Request::Setting { file, key, value } => {
+                return self.conclude(self.settings.decide(file, key, value), Action::Allow);
+            }
             Request::Address(address) => self.sockets.address(address, facts),
             Request::Host { name, port, address } => self.hosts.decide(name, port, address, facts),
             Request::Lookup(name) => self.hosts.look_up(name, connect, facts),
             Request::Abstract(name) => self.sockets.abstract_name(name, facts),
         };
         self.conclude(found, connect)
+    }
+
+    /// The verdict on a file of settings that could hold anything.
+    pub fn strictest_on(&self, file: Settings) -> Verdict<'_> {
+        self.verdict(self.settings.strictest_on(file), Action::Allow)
     }
 
     /// Whether any name pattern or name exception fits a name, given as for [`Request::Host`].
@@ -181,7 +193,9 @@ impl Policy {
 
     /// The verdict for what a matcher found, labels included.
     pub(crate) fn conclude(&self, found: Found, default: Action) -> Verdict<'_> {
-        let verdict = self.verdict(found.rank, default);
+        let own = self.verdict(found.rank, default);
+        let tightened = found.tightening.map(|rank| self.verdict(Some(rank), default));
+        let verdict = tightened.filter(|it| it.action > own.action).unwrap_or(own);
         Verdict { labels: if verdict.action < Action::Deny { found.labels } else { 0 }, ..verdict }
     }
 

@@ -42,6 +42,35 @@ pub enum Request<'a> {
     Lookup(&'a str),
     /// A connection to an abstract unix socket. The name lacks its leading NUL.
     Abstract(&'a [u8]),
+    /// A key that a run has set in a file that it may write. With no rule, it is allowed.
+    Setting {
+        /// Which kind of file has it.
+        file: Settings,
+        /// Its whole name, with dots between the parts.
+        key: &'a [u8],
+        /// What it is set to.
+        value: &'a [u8],
+    },
+}
+
+/// A kind of file that work must change, and some of whose keys run code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Settings {
+    /// A repository's `config`.
+    Git,
+    /// `.claude.json`.
+    Claude,
+}
+
+impl Settings {
+    /// The kind that text such as `git:core.pager` starts with, and the rest.
+    pub fn split(text: &str) -> Option<(Self, &str)> {
+        match text.split_once(':').filter(|(_, rest)| !rest.is_empty())? {
+            ("git", rest) => Some((Self::Git, rest)),
+            ("claude", rest) => Some((Self::Claude, rest)),
+            _ => None,
+        }
+    }
 }
 
 /// A program under one of its names, with the arguments that it gets under that name.

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::builder::PossibleValuesParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use guard_audit::{Decision, Kind};
 
@@ -124,13 +125,16 @@ pub struct Run {
     /// Keep no originals of what the run changes
     #[arg(long)]
     pub no_undo: bool,
+    /// Let through what no rule matches, then write a policy that allows it to this file
+    #[arg(long, value_name = "FILE")]
+    pub learn: Option<PathBuf>,
     /// The command and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     pub command: Vec<OsString>,
 }
 
 /// What settles the rules of a run.
-#[derive(Args, Default)]
+#[derive(Args, Clone, Default)]
 pub struct Rules {
     /// A policy file, or a built-in policy's name
     /// [default: ~/.config/guard/policy.yaml, /etc/guard/policy.yaml, or `default`]
@@ -139,6 +143,24 @@ pub struct Rules {
     /// The folder that `${workspace}` means [default: the current one]
     #[arg(long, global = true, value_name = "DIR")]
     pub workspace: Option<PathBuf>,
+    /// The agent whose needs are added to `default` [default: by the command's name]
+    #[arg(long, global = true, value_name = "NAME", value_parser = profiles())]
+    pub profile: Option<String>,
+    /// Allow reading this path or pattern too
+    #[arg(long, global = true, value_name = "PATH")]
+    pub allow_read: Vec<String>,
+    /// Allow reading and writing this path or pattern too
+    #[arg(long, global = true, value_name = "PATH")]
+    pub allow_write: Vec<String>,
+    /// Allow this HOST[:PORT], range or unix:PATH too
+    #[arg(long, global = true, value_name = "DESTINATION")]
+    pub allow_connect: Vec<String>,
+    /// Drop the rule with this id
+    #[arg(long, global = true, value_name = "RULE")]
+    pub disable: Vec<String>,
+    /// Pass on this environment variable, though it looks like a secret
+    #[arg(long, global = true, value_name = "NAME")]
+    pub keep_env: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -210,6 +232,15 @@ pub enum Policy {
         #[command(subcommand)]
         question: Question,
     },
+    /// Check requests against the verdicts that a file expects
+    #[command(after_help = "Exits 1 if a verdict differs.")]
+    Test {
+        #[command(flatten)]
+        rules: Rules,
+        /// Files of tests
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
+    },
     /// Print the JSON Schema of policy files
     Schema,
 }
@@ -227,6 +258,10 @@ pub enum Question {
         #[arg(required = true, trailing_var_arg = true)]
         command: Vec<OsString>,
     },
+}
+
+fn profiles() -> PossibleValuesParser {
+    PossibleValuesParser::new(guard_policy::profiles().chain(["none"]))
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

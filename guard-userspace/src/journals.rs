@@ -14,11 +14,24 @@ pub fn places(home: &Path) -> [PathBuf; 2] {
     [home.join(STATE), format!("/var/tmp/guard-undo-{}", getuid()).into()]
 }
 
+/// Keeps a file where no run can reach it, and returns its path.
+pub fn keep_aside(home: &Path, bytes: &[u8]) -> Result<PathBuf> {
+    let folder = state(home)?.join("removed");
+    DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+    let file = folder.join(&blake3::hash(bytes).to_hex()[..12]);
+    std::fs::write(&file, bytes)?;
+    Ok(file)
+}
+
 pub fn folder(home: &Path) -> Result<PathBuf> {
+    Ok(state(home)?.join("undo"))
+}
+
+fn state(home: &Path) -> Result<PathBuf> {
     let [in_home, elsewhere] = places(home);
     let is_own = |path: &Path| path.metadata().is_ok_and(|about| about.uid() == getuid().as_raw());
     if is_own(home) && access(home, AccessFlags::W_OK).is_ok() {
-        return Ok(in_home.join("undo"));
+        return Ok(in_home);
     }
     let _ = DirBuilder::new().mode(0o700).create(&elsewhere);
     ensure!(

@@ -5,6 +5,7 @@
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
 compile_error!("guard runs on Linux on x86-64");
 
+mod agents;
 mod ask;
 mod broker;
 mod cli;
@@ -12,14 +13,18 @@ mod command;
 mod commands;
 mod control;
 mod daemon;
+mod files;
+mod git;
 mod journals;
 mod launch;
 mod layout;
+mod learn;
 mod policy;
 mod procfs;
 mod record;
 mod requirements;
 mod sandbox;
+mod secrets;
 mod supervisor;
 mod sys;
 
@@ -93,7 +98,7 @@ fn execute(cli: Cli) -> anyhow::Result<u8> {
         Cli::Doctor { json } => return commands::doctor::run(&layout, json),
         Cli::Daemon { audit_size } => daemon::serve(layout, audit_size)?,
         Cli::Audit(options) => commands::audit::run(&layout, &options)?,
-        Cli::Policy(command) => commands::policy::run(&layout, command)?,
+        Cli::Policy(command) => return commands::policy::run(&layout, command),
         Cli::Ps { json } => commands::runs::list(&layout, json)?,
         Cli::Reload { run } => commands::runs::reload(&layout, run)?,
         Cli::Approvals { watch: true, json, .. } => approvals::watch(&layout, json)?,

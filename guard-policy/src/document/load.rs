@@ -7,17 +7,18 @@ use guard_common::address::MAX_ENTRIES;
 use rustc_hash::FxHashMap;
 
 use super::cursor::{Cursor, Fields, Keys};
+use super::environment::Environment;
 use super::source::{Origin, Source};
-use super::{Defaults, Document, Limits, Rule, VERSION, condition, yaml};
+use super::{Defaults, Document, Layers, Limits, Rule, VERSION, built_in, condition, yaml};
 use crate::error::{Error, Flaw};
 use crate::limits::{Budget, FILES, SOURCE_BYTES};
 
-const POLICY: Keys = Keys {
+pub const POLICY: Keys = Keys {
     of: "a policy",
-    known: &["version", "extends", "disable", "default", "limits", "rules"],
+    known: &["version", "extends", "disable", "default", "limits", "env", "rules"],
     unsupported: &["rails"],
 };
-const DEFAULT: Keys = Keys {
+pub const DEFAULT: Keys = Keys {
     of: "`default`",
     known: &["read", "write", "files", "exec", "connect"],
     unsupported: &[],
@@ -28,38 +29,48 @@ type Ids = BTreeSet<String>;
 
 /// Applies each file once, after all that it extends.
 #[derive(Default)]
-struct Loader {
-    home: PathBuf,
-    budget: Budget,
+pub struct Loader {
+    pub home: PathBuf,
+    pub budget: Budget,
     bytes_read: usize,
     /// Every file met so far. The ids are `None` while it is still being read.
-    met: Vec<(Origin, Option<Ids>)>,
-    files: Vec<PathBuf>,
-    defaults: Defaults,
-    limits: Limits,
+    pub met: Vec<(Origin, Option<Ids>)>,
+    pub files: Vec<PathBuf>,
+    pub defaults: Defaults,
+    pub limits: Limits,
+    pub environment: Environment,
+    /// The profile that is to follow `default`, and then the one that has.
+    profile: [Option<String>; 2],
+    pub ignored: Vec<String>,
     /// The files that have been applied, by their position in `met`.
-    sources: FxHashMap<usize, Source>,
-    /// A disabled rule leaves a gap, so that the positions in `by_id` stay true. Each rule has its
-    /// file's position in `met`.
-    rules: Vec<Option<(Rule, usize)>>,
-    by_id: FxHashMap<String, usize>,
+    pub sources: FxHashMap<usize, Source>,
+    /// A disabled rule leaves a gap, so that the positions in `by_id` stay true. Each rule from a
+    /// file has that one's position in `met`.
+    pub rules: Vec<Option<(Rule, Option<usize>)>>,
+    pub by_id: FxHashMap<String, usize>,
     address_entries: usize,
 }
 
 /// Loads the policy `name` and all that it extends.
-pub fn load(name: &Path, home: &Path) -> Result<Document, Error> {
-    let mut loader = Loader { home: home.to_owned(), ..Loader::default() };
+pub fn load(name: &Path, home: &Path, layers: &Layers) -> Result<Document, Error> {
+    let profile = [layers.profile.map(str::to_owned), None];
+    let mut loader = Loader { home: home.to_owned(), profile, ..Loader::default() };
     let (origin, path) = Origin::find(name, Path::new(""), home)?;
     let bytes = loader.read(&origin)?;
     loader.apply(origin, &path, &bytes)?;
-    let Loader { files, defaults, limits, sources, rules, .. } = loader;
-    let (rules, origins): (Vec<Rule>, Vec<usize>) = rules.into_iter().flatten().unzip();
-    condition::check_all(&rules, |rule, span, flaw| sources[&origins[rule]].error(span, flaw))?;
-    Ok(Document { files, limits, defaults, rules })
+    loader.add_layers(layers)?;
+    let Loader { files, defaults, limits, environment, ignored, sources, rules, .. } = loader;
+    let (rules, origins): (Vec<Rule>, Vec<_>) = rules.into_iter().flatten().unzip();
+    condition::check_all(&rules, |rule, span, flaw| match origins[rule] {
+        Some(file) => sources[&file].error(span, flaw),
+        None => flaw.into(),
+    })?;
+    let [_, profile] = loader.profile;
+    Ok(Document { files, limits, environment, profile, ignored, defaults, rules })
 }
 
 impl Loader {
-    fn read(&mut self, origin: &Origin) -> Result<Vec<u8>, Flaw> {
+    pub fn read(&mut self, origin: &Origin) -> Result<Vec<u8>, Flaw> {
         if self.met.len() == FILES {
             return Err(Flaw::new(format!("a policy may be made of at most {FILES} files")));
         }
@@ -95,10 +106,36 @@ impl Loader {
         if let Some(limits) = fields.get("limits") {
             self.limits.apply(limits)?;
         }
-        ids.extend(self.add_rules(&fields.items("rules"), index)?);
+        if let Some(env) = fields.get("env") {
+            self.environment.apply(env, true, &mut self.budget)?;
+        }
+        for (rule, at) in self.parse_rules(&fields.items("rules"))? {
+            let id = rule.written.id.clone();
+            self.put(&id, Some((rule, Some(index))));
+            self.check_addresses().map_err(|flaw| at.error(flaw))?;
+            ids.insert(id);
+        }
         self.sources.insert(index, source);
+        let is_default = path == Path::new(built_in::DEFAULT);
+        if is_default {
+            ids.extend(built_in::ids_in_profiles().map(str::to_owned));
+        }
         self.met[index].1 = Some(ids.clone());
+        if is_default {
+            self.apply_profile()?;
+        }
         Ok(ids)
+    }
+
+    fn apply_profile(&mut self) -> Result<(), Error> {
+        let Some(name) = self.profile[0].take() else { return Ok(()) };
+        let (origin, path) = Origin::find(Path::new(&name), Path::new(""), &self.home)?;
+        self.profile[1] = Some(name);
+        if self.met.iter().all(|(known, _)| *known != origin) {
+            let bytes = self.read(&origin)?;
+            self.apply(origin, &path, &bytes)?;
+        }
+        Ok(())
     }
 
     fn extend(&mut self, at: Cursor, folder: &Path) -> Result<Ids, Error> {
@@ -135,7 +172,7 @@ impl Loader {
         Ok(())
     }
 
-    fn set_defaults(&mut self, fields: &Fields) -> Result<(), Error> {
+    pub fn set_defaults(&mut self, fields: &Fields) -> Result<(), Error> {
         let action = |key| fields.get(key).map(Cursor::action).transpose();
         let (files, inherited) = (action("files")?, self.defaults);
         self.defaults = Defaults {
@@ -147,30 +184,44 @@ impl Loader {
         Ok(())
     }
 
-    /// Adds the rules of one file, and returns their ids.
-    fn add_rules(&mut self, items: &[Cursor], file: usize) -> Result<Vec<String>, Error> {
-        let mut places: FxHashMap<String, Cursor> = FxHashMap::default();
-        for &item in items {
-            let (rule, at) = Rule::parse(item, &mut self.budget)?;
+    /// Reads the rules of one file, each with the place of its id.
+    pub fn parse_rules<'a>(
+        &mut self,
+        items: &[Cursor<'a>],
+    ) -> Result<Vec<(Rule, Cursor<'a>)>, Error> {
+        let mut places: FxHashMap<&str, Cursor> = FxHashMap::default();
+        let parse = |item: &Cursor<'a>| {
+            let (rule, at) = Rule::parse(*item, &mut self.budget)?;
             let id = at.text()?;
-            if let Some(first) = places.insert(id.to_owned(), at) {
+            if let Some(first) = places.insert(id, at) {
                 let help =
                     format!("rename this rule, or join it to the one on line {}", first.line());
                 return Err(at.error(Flaw::new(format!("two rules have the id `{id}`")).help(help)));
             }
-            self.put(id, Some((rule, file)));
-            // The default takes the last entry.
-            if self.address_entries >= MAX_ENTRIES {
-                let message = format!("a policy may hold at most {} addresses", MAX_ENTRIES - 1);
-                return Err(at.error(Flaw::new(message).help("join neighbours into ranges")));
-            }
+            Ok((rule, at))
+        };
+        items.iter().map(parse).collect()
+    }
+
+    /// Adds a rule that replaces none, whatever its id.
+    pub fn append(&mut self, rule: Rule, file: Option<usize>) -> Result<(), Flaw> {
+        self.address_entries += rule.address_entries();
+        self.rules.push(Some((rule, file)));
+        self.check_addresses()
+    }
+
+    fn check_addresses(&self) -> Result<(), Flaw> {
+        // The default takes the last entry.
+        if self.address_entries >= MAX_ENTRIES {
+            let message = format!("a policy may hold at most {} addresses", MAX_ENTRIES - 1);
+            return Err(Flaw::new(message).help("join neighbours into ranges"));
         }
-        Ok(places.into_keys().collect())
+        Ok(())
     }
 
     /// Sets the rule with this id, in the position of any earlier one.
-    fn put(&mut self, id: &str, rule: Option<(Rule, usize)>) {
-        let entries = |rule: &Option<(Rule, usize)>| {
+    pub fn put(&mut self, id: &str, rule: Option<(Rule, Option<usize>)>) {
+        let entries = |rule: &Option<(Rule, Option<usize>)>| {
             rule.as_ref().map_or(0, |(rule, _)| rule.address_entries())
         };
         let position = *self.by_id.entry(id.to_owned()).or_insert_with(|| {
@@ -183,7 +234,7 @@ impl Loader {
     }
 }
 
-fn check_version(at: Cursor) -> Result<(), Error> {
+pub fn check_version(at: Cursor) -> Result<(), Error> {
     match at.text()? {
         version if version.parse() == Ok(VERSION) => Ok(()),
         version => {

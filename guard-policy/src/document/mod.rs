@@ -1,7 +1,11 @@
 //! A policy as it is written: read, validated and flattened.
 
+mod built_in;
 mod condition;
 mod cursor;
+mod environment;
+mod expectations;
+mod layers;
 mod load;
 mod rule;
 mod run_limits;
@@ -11,7 +15,11 @@ mod yaml;
 
 use std::path::{Path, PathBuf};
 
+pub use built_in::{is_built_in, profiles};
 pub(crate) use condition::{Clause, ProgramKey};
+pub use environment::Exposure;
+pub use expectations::{Expectation, Expectations};
+pub use layers::Layers;
 pub(crate) use rule::Rule;
 pub use run_limits::Limits;
 pub use wire::schema;
@@ -26,6 +34,9 @@ const VERSION: u8 = 1;
 pub struct Document {
     files: Vec<PathBuf>,
     limits: Limits,
+    environment: environment::Environment,
+    profile: Option<String>,
+    ignored: Vec<String>,
     pub(crate) defaults: Defaults,
     pub(crate) rules: Vec<Rule>,
 }
@@ -45,12 +56,50 @@ impl Default for Defaults {
     }
 }
 
+impl Defaults {
+    fn each(&mut self) -> [&mut Action; 4] {
+        [&mut self.read, &mut self.write, &mut self.exec, &mut self.connect]
+    }
+}
+
 impl Document {
     /// Loads a file, or a built-in policy by its bare name, and follows its `extends`.
     ///
     /// `home` is what a leading `~/` in a file's name stands for.
     pub fn load(name: &Path, home: &Path) -> Result<Self, Error> {
-        load::load(name, home)
+        Self::load_with(name, home, &Layers::default())
+    }
+
+    /// Like [`Document::load`], with what one run adds.
+    pub fn load_with(name: &Path, home: &Path, layers: &Layers) -> Result<Self, Error> {
+        load::load(name, home, layers)
+    }
+
+    /// The profile of the [`Layers`], if it was applied.
+    pub fn profile(&self) -> Option<&str> {
+        self.profile.as_deref()
+    }
+
+    /// The places in a project's files, each as `FILE:LINE`, that would loosen and have no effect.
+    pub fn ignored(&self) -> &[String] {
+        &self.ignored
+    }
+
+    /// What becomes of the environment variable with this name.
+    pub fn exposure(&self, name: &[u8]) -> Exposure {
+        self.environment.exposure(name)
+    }
+
+    /// Whether a rule in force has this id.
+    pub fn has_rule(&self, id: &str) -> bool {
+        self.rules.iter().any(|rule| rule.written.id == id)
+    }
+
+    /// Drops the rule with this id. Returns false if there is none, or it is the project's.
+    pub fn disable(&mut self, id: &str) -> bool {
+        let before = self.rules.len();
+        self.rules.retain(|rule| rule.written.id != id || rule.is_the_projects);
+        self.rules.len() < before
     }
 
     /// The absolute path of every regular file that was read. Pipes and built-ins have none.
@@ -83,6 +132,7 @@ impl Document {
                 connect: Some(connect),
             }),
             limits: self.limits.written(),
+            env: Some(self.environment.written.clone()).filter(|it| *it != Default::default()),
             rules: self.rules.iter().map(|rule| rule.written.clone()).collect(),
         })
     }

@@ -1,22 +1,23 @@
 //! One rule: validated, with its patterns parsed.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use super::condition::{Clause, parse_label};
 use super::cursor::{Cursor, Fields, Keys};
 use super::wire;
 use crate::error::{Error, Flaw, is_control};
-use crate::limits::{Budget, ID_LENGTH, PATTERN_BYTES, REASON_LENGTH};
+use crate::limits::{Budget, ID_LENGTH, PATTERN_BYTES, REASON_LENGTH, VARIABLE_HOSTS};
 use crate::pattern::{
-    CommandPattern, Destination, Glob, HostPattern, Network, PathPattern, Program,
+    CommandPattern, Destination, Glob, HostPattern, Network, PathPattern, Program, SettingPattern,
 };
-use crate::{Access, BUILTIN_RULE, DEFAULT_RULE};
+use crate::{Access, Action, BUILTIN_RULE, DEFAULT_RULE, Machine, Variable};
 
 const RULE: Keys = Keys {
     of: "a rule",
     known: &[
-        "id", "action", "read", "write", "files", "exec", "connect", "except", "label", "when",
-        "unless", "reason",
+        "id", "action", "read", "write", "files", "exec", "connect", "settings", "except", "label",
+        "when", "unless", "reason",
     ],
     unsupported: &[],
 };
@@ -35,6 +36,8 @@ pub struct Rule {
     pub unless: Option<Clause>,
     /// Where its file has its id.
     pub id_span: Range<usize>,
+    /// Whether it is from a project's file, and so counts only where it makes a verdict stricter.
+    pub is_the_projects: bool,
 }
 
 /// Patterns, sorted by the kind of request that they can match.
@@ -45,6 +48,9 @@ pub struct Patterns {
     pub networks: Vec<Network>,
     pub hosts: Vec<HostPattern>,
     pub abstract_names: Vec<Glob>,
+    /// Those that stand for destinations.
+    pub variables: Vec<Variable>,
+    pub settings: Vec<SettingPattern>,
 }
 
 /// The language that a list of patterns is in.
@@ -53,6 +59,7 @@ enum Kind {
     Paths(&'static [Access]),
     Commands,
     Destinations,
+    Settings,
 }
 
 const FILES: Kind = Kind::Paths(&[Access::Read, Access::Write]);
@@ -71,19 +78,16 @@ impl Rule {
             }
             targets.add_all(&fields.items(key), kind, budget)
         };
+        let named = wire::Rule::new(parse_id(id)?, fields.require("action", "deny")?.action()?);
         let mut written = wire::Rule {
-            id: parse_id(id)?,
-            action: fields.require("action", "deny")?.action()?,
             read: add("read", Kind::Paths(&[Access::Read]))?,
             write: add("write", Kind::Paths(&[Access::Write]))?,
             files: add("files", FILES)?,
             exec: add("exec", Kind::Commands)?,
             connect: add("connect", Kind::Destinations)?,
-            except: Vec::new(),
-            label: None,
-            when: None,
-            unless: None,
+            settings: add("settings", Kind::Settings)?,
             reason: fields.get("reason").map(parse_reason).transpose()?.flatten(),
+            ..named
         };
         let mut except = Patterns::default();
         let kind = kind_of_exceptions(&fields)?;
@@ -94,7 +98,53 @@ impl Rule {
         written.label = parse_label(&fields, written.action)?;
         [written.when, written.unless] =
             [&when, &unless].map(|it| it.as_ref().map(|it| it.written.clone()));
-        Ok((Self { written, targets, except, when, unless, id_span: id.span() }, id))
+        let is_plain = [Action::Alert, Action::Deny].contains(&written.action)
+            && when.is_none()
+            && unless.is_none()
+            && written.label.is_none();
+        if !targets.settings.is_empty() && !is_plain {
+            let flaw = Flaw::new("settings are judged when the run has ended")
+                .help("give the rule the action `deny` or `alert`, and no condition or label");
+            return Err(fields.error("settings", flaw));
+        }
+        let id_span = id.span();
+        Ok((Self { written, targets, except, when, unless, id_span, is_the_projects: false }, id))
+    }
+
+    /// A rule that allows the patterns of one key, which is `read`, `files` or `connect`.
+    pub fn allowing(
+        id: &str,
+        key: &str,
+        patterns: &[String],
+        budget: &mut Budget,
+    ) -> Result<Self, Flaw> {
+        let mut written = wire::Rule::new(id.to_owned(), Action::Allow);
+        let (list, kind) = match key {
+            "read" => (&mut written.read, Kind::Paths(&[Access::Read])),
+            "files" => (&mut written.files, FILES),
+            _ => (&mut written.connect, Kind::Destinations),
+        };
+        list.extend(patterns.iter().cloned().map(wire::Pattern::Text));
+        let (mut targets, except) = (Patterns::default(), Patterns::default());
+        patterns.iter().try_for_each(|text| targets.add(text, kind, budget))?;
+        let (when, unless) = (None, None);
+        Ok(Self { written, targets, except, when, unless, id_span: 0..0, is_the_projects: false })
+    }
+
+    /// The rule with the destinations that its variables stand for.
+    pub fn on(&self, machine: &dyn Machine) -> Cow<'_, Self> {
+        if self.targets.variables.is_empty() && self.except.variables.is_empty() {
+            return Cow::Borrowed(self);
+        }
+        let mut rule = self.clone();
+        for patterns in [&mut rule.targets, &mut rule.except] {
+            for variable in std::mem::take(&mut patterns.variables) {
+                let values = machine.hosts(&variable);
+                let found = values.iter().flat_map(|value| Destination::of_value(value));
+                found.take(VARIABLE_HOSTS).for_each(|it| patterns.add_destination(it));
+            }
+        }
+        Cow::Owned(rule)
     }
 
     pub fn clauses(&self) -> impl Iterator<Item = &Clause> {
@@ -117,9 +167,10 @@ impl Rule {
         let when = self.when.as_ref().map_or(1, |it| it.labels.len().max(1));
         let has_both = |it: &Clause| it.key.is_some() && !it.labels.is_empty();
         let unless = 1 + usize::from(self.unless.as_ref().is_some_and(has_both));
-        match self.targets.networks.len() {
+        let count = |it: &Patterns| it.networks.len() + it.variables.len() * VARIABLE_HOSTS;
+        match count(&self.targets) {
             0 => 0,
-            targets => (targets + self.except.networks.len()) * when * unless,
+            targets => (targets + count(&self.except)) * when * unless,
         }
     }
 
@@ -143,6 +194,7 @@ fn kind_of_exceptions(fields: &Fields) -> Result<Kind, Error> {
         (&["read", "write", "files"][..], FILES),
         (&["exec"], Kind::Commands),
         (&["connect"], Kind::Destinations),
+        (&["settings"], Kind::Settings),
     ];
     let mut used =
         kinds.iter().filter(|(keys, _)| keys.iter().any(|key| fields.get(key).is_some()));
@@ -218,7 +270,7 @@ impl Patterns {
 
     fn add(&mut self, text: &str, kind: Kind, budget: &mut Budget) -> Result<(), Flaw> {
         check_text(text)?;
-        if kind != Kind::Commands {
+        if ![Kind::Commands, Kind::Settings].contains(&kind) {
             check_single(text)?;
         }
         let before = self.len();
@@ -228,17 +280,21 @@ impl Patterns {
             }
             Kind::Commands => self.commands.extend(CommandPattern::parse(text)?),
             Kind::Destinations => {
-                for destination in Destination::parse(text)? {
-                    match destination {
-                        Destination::Network(network) => self.networks.push(network),
-                        Destination::Host(host) => self.hosts.push(host),
-                        Destination::Socket(path) => self.paths.push((&[Access::Connect], path)),
-                        Destination::Abstract(name) => self.abstract_names.push(name),
-                    }
-                }
+                Destination::parse(text)?.into_iter().for_each(|it| self.add_destination(it));
             }
+            Kind::Settings => self.settings.extend(SettingPattern::parse(text)?),
         }
         budget.patterns(self.len() - before, text.len())
+    }
+
+    fn add_destination(&mut self, destination: Destination) {
+        match destination {
+            Destination::Network(network) => self.networks.push(network),
+            Destination::Host(host) => self.hosts.push(host),
+            Destination::Socket(path) => self.paths.push((&[Access::Connect], path)),
+            Destination::Abstract(name) => self.abstract_names.push(name),
+            Destination::Variable(variable) => self.variables.push(variable),
+        }
     }
 
     fn len(&self) -> usize {
@@ -247,6 +303,8 @@ impl Patterns {
             + self.networks.len()
             + self.hosts.len()
             + self.abstract_names.len()
+            + self.variables.len()
+            + self.settings.len()
     }
 }
 

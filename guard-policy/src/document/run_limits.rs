@@ -76,6 +76,24 @@ impl Limits {
         Ok(())
     }
 
+    /// Of each pair, the lower.
+    pub(super) fn lowest(self, other: Self) -> Self {
+        fn lower<T: PartialOrd>(a: Option<T>, b: Option<T>) -> Option<T> {
+            a.into_iter().chain(b).reduce(|a, b| if b < a { b } else { a })
+        }
+        Self {
+            time: lower(self.time, other.time),
+            processes: lower(self.processes, other.processes),
+            memory: lower(self.memory, other.memory),
+            cpus: lower(self.cpus, other.cpus),
+            new_bytes: lower(self.new_bytes, other.new_bytes),
+            connections_per_minute: lower(
+                self.connections_per_minute,
+                other.connections_per_minute,
+            ),
+        }
+    }
+
     /// As a file would give them, if there are any.
     pub(super) fn written(self) -> Option<wire::Limits> {
         (self != Self::default()).then(|| wire::Limits {

@@ -5,10 +5,9 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::path::{self, Component, Path, PathBuf};
 
+use super::built_in;
 use crate::error::{Error, Flaw};
 use crate::limits::SOURCE_BYTES;
-
-const BUILT_IN: [(&str, &str); 1] = [("default", include_str!("../../../policies/default.yaml"))];
 
 /// Where a policy comes from. Two names for one file have equal origins.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,7 +23,7 @@ pub enum Origin {
 impl Origin {
     /// Finds `name`, which is a built-in's bare name or a path from `folder`.
     pub fn find(name: &Path, folder: &Path, home: &Path) -> Result<(Self, PathBuf), Flaw> {
-        if let Some((_, text)) = BUILT_IN.iter().find(|(known, _)| name.as_os_str() == *known) {
+        if let Some((_, text)) = built_in::all().find(|(known, _)| name.as_os_str() == *known) {
             return Ok((Self::BuiltIn(text), name.to_owned()));
         }
         let path =
@@ -35,7 +34,7 @@ impl Origin {
             if error.kind() != io::ErrorKind::NotFound || name.contains('/') {
                 return flaw;
             }
-            let known = BUILT_IN.map(|(known, _)| known).join("`, `");
+            let known = built_in::all().map(|(known, _)| known).collect::<Vec<_>>().join("`, `");
             flaw.help(format!("name a file, or a built-in policy: `{known}`"))
         })?;
         if metadata.is_dir() {

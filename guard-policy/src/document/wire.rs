@@ -31,6 +31,9 @@ pub struct File {
     /// How much a run may use. Each key overrides the one inherited.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub limits: Option<Limits>,
+    /// Which environment variables the command gets. Both lists add to those inherited.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub env: Option<Environment>,
     /// The rules. Their order does not change what is allowed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rules: Vec<Rule>,
@@ -81,6 +84,10 @@ pub struct Rule {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "OneOrMany<String>")]
     pub connect: Vec<Pattern>,
+    /// Keys that a run sets, as `git:KEY[=VALUE]` or `claude:KEY[=VALUE]`. They are judged at its end.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "OneOrMany<String>")]
+    pub settings: Vec<Pattern>,
     /// Patterns of the same kind that this rule leaves to the others.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "OneOrMany<Pattern>")]
@@ -97,6 +104,43 @@ pub struct Rule {
     /// Shown to the agent when it is refused, and kept in the record.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+}
+
+impl Rule {
+    /// One with nothing else in it yet.
+    pub fn new(id: String, action: Action) -> Self {
+        let [read, write, files, exec, connect, settings, except] = Default::default();
+        let (label, when, unless, reason) = Default::default();
+        Self {
+            id,
+            action,
+            read,
+            write,
+            files,
+            exec,
+            connect,
+            settings,
+            except,
+            label,
+            when,
+            unless,
+            reason,
+        }
+    }
+}
+
+/// Environment variables, by their names.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
+pub struct Environment {
+    /// Those to leave out. `${secrets}` stands for all that look like secrets.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "OneOrMany<String>")]
+    pub hide: Vec<String>,
+    /// Those to pass on all the same.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "OneOrMany<String>")]
+    pub keep: Vec<String>,
 }
 
 /// Something about the caller or its run. If both keys are given, both must hold.

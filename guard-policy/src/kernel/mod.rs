@@ -43,6 +43,8 @@ pub enum Unfit {
     /// A read can set a label that a rule on unix sockets depends on, and the kernel could not
     /// close such a socket before the read returns.
     LabelsSockets,
+    /// The project's rule with this id lets reads through, but only those that other rules do.
+    OnlyTightens(String),
     /// The tables would be too large.
     TooLarge,
 }
@@ -56,6 +58,9 @@ impl fmt::Display for Unfit {
             ),
             Self::LabelsSockets => {
                 write!(f, "a rule on unix sockets depends on a label, and reads set labels")
+            }
+            Self::OnlyTightens(rule) => {
+                write!(f, "the project's rule `{rule}` flags or labels reads")
             }
             Self::TooLarge => {
                 write!(f, "the read rules need more than {} KiB of tables", bank::BYTES >> 10)
@@ -92,6 +97,14 @@ impl Policy {
             ranks.map(|rank| &verdicts[rank]).chain([&default]).find(|it| it.action == Action::Ask)
         {
             return Err(Unfit::Asks(asking.rule.to_owned()));
+        }
+        let candidates = reversed.nodes.iter().flat_map(|node| &node.candidates);
+        let own_ranks = candidates.filter_map(|it| it.rank.checked_sub(overrides.len() as u32));
+        let mut tightening = own_ranks.filter(|rank| self.terms(*rank).only_tightens);
+        if let Some(rank) = tightening.find(|rank| self.action(*rank).permits()) {
+            return Err(Unfit::OnlyTightens(
+                self.verdict(Some(rank), Action::Deny).rule.to_owned(),
+            ));
         }
         let encode = |rank: u32| {
             rank << verdict::RANK_SHIFT

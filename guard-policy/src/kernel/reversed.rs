@@ -92,7 +92,8 @@ impl Reversed {
         for mark in &policy.paths.node(id).marks {
             let start = match mark.is_dir {
                 None => ANYWHERE,
-                Some(true) => AT_FOLDERS,
+                Some(true) if mark.descends => AT_FOLDERS,
+                Some(true) => AT_THE_FOLDER,
                 Some(false) => AT_THE_FILE,
             };
             let exceptions = match mark.role {

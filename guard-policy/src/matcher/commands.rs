@@ -9,7 +9,7 @@ use super::{Found, Rank, interpreters, names};
 use crate::context::Speller;
 use crate::document::Rule;
 use crate::facts::Terms;
-use crate::pattern::{Arguments, CommandPattern, Glob, Program, Reading, Step};
+use crate::pattern::{Arguments, CommandPattern, Glob, Locate, Program, Reading, Step};
 use crate::{Action, Command, Invocation};
 
 /// How many interpreters are looked through, as in `ld.so busybox sh script`.
@@ -39,7 +39,7 @@ impl Programs {
     /// Whether any matches the file at this real path.
     pub fn contain(&self, path: &[u8]) -> bool {
         let view = View::new(path.into(), &[]);
-        self.0.iter().any(|pattern| pattern.matches(&view, Reading::Narrow))
+        self.0.iter().any(|pattern| pattern.matches(&view, Reading::Narrow, &|_| None))
     }
 }
 
@@ -79,12 +79,14 @@ impl Commands {
     /// Only a narrow match on the real file can let a command through. An `alert` that matches in
     /// any other way flags the command if something else permits it.
     pub fn decide(&self, command: &Command, default: Action, facts: u64) -> Found {
-        let views = views(command);
+        let (views, locate) = (views(command), command.locate);
         let narrowly = |patterns: &[Bound]| {
-            patterns.iter().any(|pattern| pattern.matches(&views[0], Reading::Narrow))
+            patterns.iter().any(|pattern| pattern.matches(&views[0], Reading::Narrow, locate))
         };
         let widely = |patterns: &[Bound]| {
-            patterns.iter().any(|pattern| views.iter().any(|v| pattern.matches(v, Reading::Wide)))
+            patterns
+                .iter()
+                .any(|pattern| views.iter().any(|v| pattern.matches(v, Reading::Wide, locate)))
         };
         let (mut found, mut is_decided) = (Found::default(), false);
         for CommandRule { rank, action, terms, targets, except } in &self.0 {
@@ -96,8 +98,8 @@ impl Commands {
             if !matches || narrowly(except) {
                 continue;
             }
-            found.add(*rank, terms.label);
-            is_decided = is_decided || *action != Action::Alert || narrowly(targets);
+            found.add(*rank, terms);
+            is_decided |= !terms.only_tightens && (*action != Action::Alert || narrowly(targets));
         }
         if is_decided || default.permits() { found } else { Found { rank: None, ..found } }
     }
@@ -172,15 +174,15 @@ impl Bound {
         }
     }
 
-    fn matches(&self, view: &View, reading: Reading) -> bool {
+    fn matches(&self, view: &View, reading: Reading, locate: Locate) -> bool {
         match self {
             Self::Named(name, arguments) => {
-                name.matches(view.name()) && arguments.matches(view.args, reading)
+                name.matches(view.name()) && arguments.matches(view.args, reading, locate)
             }
             Self::Located(paths, arguments) => {
                 view.program.starts_with(b"/")
                     && paths.iter().any(|steps| path_matches(steps, &view.program))
-                    && arguments.matches(view.args, reading)
+                    && arguments.matches(view.args, reading, locate)
             }
             Self::Regex(regex) => regex.is_match(view.line()),
         }

@@ -94,14 +94,14 @@ impl Hosts {
         ports.sort_unstable();
         ports.dedup();
         // Of two equal verdicts, that of a rule says more than the default.
-        let strictness = |rank: &Option<Rank>| match *rank {
-            Some(rank) => {
-                (self.rules[self.rules.partition_point(|it| it.rank < rank)].action, rank)
-            }
-            None => (default, Rank::MAX),
+        let weigh =
+            |rank: Rank| (self.rules[self.rules.partition_point(|it| it.rank < rank)].action, rank);
+        let strictness = |found: &Found| {
+            let own = found.rank.map_or((default, Rank::MAX), weigh);
+            found.tightening.map(weigh).filter(|it| it.0 > own.0).unwrap_or(own)
         };
-        let ranks = ports.iter().map(|port| self.find(&fitting, *port, None, facts).rank);
-        Found { rank: ranks.min_by_key(strictness).flatten(), labels: 0 }
+        let all = ports.iter().map(|port| self.find(&fitting, *port, None, facts));
+        Found { labels: 0, ..all.min_by_key(strictness).unwrap_or_default() }
     }
 
     fn fitting(&self, name: &str) -> Fitting<'_> {
@@ -139,7 +139,7 @@ impl Hosts {
                     || ((!is_inward || action.permits()) && by_name(index, true))
             };
             if found.wants(*rank, terms.label) && terms.hold(facts) && matches() && !is_excepted() {
-                found.add(*rank, terms.label);
+                found.add(*rank, terms);
             }
         }
         found

@@ -4,13 +4,16 @@ mod commands;
 mod hosts;
 mod interpreters;
 mod place;
+mod settings;
 mod sockets;
 mod trie;
 mod wildcards;
 
+use crate::facts::Terms;
 pub(crate) use commands::{Commands, Programs};
 pub(crate) use hosts::Hosts;
 pub use place::Place;
+pub(crate) use settings::SettingRules;
 pub(crate) use sockets::Sockets;
 pub(crate) use trie::{NodeId, ROOT, Role, Trie, UNLIFTED};
 
@@ -24,6 +27,8 @@ pub(crate) type Rank = u32;
 pub(crate) struct Found {
     /// The rule that decides.
     pub rank: Option<Rank>,
+    /// The best of those that only tighten, which `rank` leaves out.
+    pub tightening: Option<Rank>,
     /// The labels of them all.
     pub labels: u64,
 }
@@ -34,9 +39,10 @@ impl Found {
         self.rank.is_none_or(|best| rank < best) || label & !self.labels != 0
     }
 
-    fn add(&mut self, rank: Rank, label: u64) {
-        self.rank = Some(self.rank.map_or(rank, |best| best.min(rank)));
-        self.labels |= label;
+    fn add(&mut self, rank: Rank, terms: &Terms) {
+        let best = if terms.only_tightens { &mut self.tightening } else { &mut self.rank };
+        *best = Some(best.map_or(rank, |best| best.min(rank)));
+        self.labels |= terms.label;
     }
 }
 

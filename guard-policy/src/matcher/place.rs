@@ -65,7 +65,7 @@ impl Cover {
 
     fn settled(&self, access: Access) -> Found {
         let rank = Some(self.settled[access as usize]).filter(|&rank| rank != NO_RULE);
-        Found { rank, labels: 0 }
+        Found { rank, ..Found::default() }
     }
 }
 
@@ -103,7 +103,7 @@ impl<'p> Place<'p> {
             for rank in cover.held(access) {
                 let terms = self.policy.terms(rank);
                 if terms.hold(facts) {
-                    found.add(rank, terms.label);
+                    found.add(rank, terms);
                 }
             }
             found
@@ -125,7 +125,7 @@ impl<'p> Place<'p> {
                 let terms = self.policy.terms(rank);
                 found.labels |= terms.label;
                 if !terms.is_conditional() || self.policy.action(rank).permits() == permits {
-                    found.add(rank, 0);
+                    found.add(rank, terms);
                 }
             }
             self.policy.conclude(found, self.policy.default_for(access))
@@ -163,7 +163,7 @@ impl<'p> Place<'p> {
         let mut next = Set::new();
         for &id in &self.nodes {
             let node = trie.node(id);
-            for mark in node.marks.iter().filter(|mark| mark.is_dir != Some(false)) {
+            for mark in node.marks.iter().filter(|mark| mark.descends) {
                 self.above.add(mark);
             }
             if node.stays {

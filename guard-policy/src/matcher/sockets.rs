@@ -57,7 +57,9 @@ impl Sockets {
     pub fn entries(&self, default: Action) -> Vec<Entry> {
         let outcome = |action: Action| if action.permits() { Entry::ALLOW } else { Entry::REFUSE };
         let mut entries = Vec::new();
-        for rule in &self.networks {
+        for rule in
+            self.networks.iter().filter(|it| !it.terms.only_tightens || !it.action.permits())
+        {
             for facts in rule.terms.alternatives() {
                 let next_rule = (entries.len() + rule.except.len() + rule.targets.len()) as u32;
                 entries.extend(rule.except.iter().map(|network| entry(network, facts, next_rule)));
@@ -79,7 +81,7 @@ fn find<T>(rules: &[Listed<T>], facts: u64, matches: impl Fn(&T) -> bool) -> Fou
             && terms.hold(facts)
             && !except.iter().any(&matches)
         {
-            found.add(*rank, terms.label);
+            found.add(*rank, terms);
         }
     }
     found

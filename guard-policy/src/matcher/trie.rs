@@ -58,7 +58,9 @@ pub struct Mark {
     pub accesses: Accesses,
     /// `Some(true)` if only a folder matches, and `Some(false)` if a folder does not.
     pub is_dir: Option<bool>,
-    /// Whether its rule has neither a condition nor a label.
+    /// Whether it covers what is beneath a match.
+    pub descends: bool,
+    /// Whether its rule has neither a condition nor a label, and is not a project's.
     pub is_plain: bool,
 }
 
@@ -108,6 +110,7 @@ impl Node {
                 && mark.is_plain
                 && !matches!(mark.role, Role::Lifts(_))
                 && (earlier.accesses, earlier.is_dir) == (mark.accesses, mark.is_dir)
+                && earlier.descends == mark.descends
         };
         if self.marks.last() != Some(&mark) && !self.marks.iter().any(hides) {
             self.marks.push(mark);
@@ -135,6 +138,7 @@ impl Trie {
                 role: Role::Settles,
                 accesses,
                 is_dir: None,
+                descends: true,
                 is_plain: true,
             });
         }
@@ -144,7 +148,9 @@ impl Trie {
     pub fn add(&mut self, rank: Rank, rule: &Rule, speller: &mut Speller) {
         let refuses = !rule.written.action.permits();
         let (spared, exceptions) = sort_exceptions(rule);
-        let is_plain = rule.written.label.is_none() && rule.clauses().next().is_none();
+        let is_plain = rule.written.label.is_none()
+            && rule.clauses().next().is_none()
+            && !rule.is_the_projects;
         let role = match self.add_exceptions(rank, exceptions, speller) {
             Role::Settles if !is_plain => Role::Holds(UNLIFTED),
             role => role,
@@ -154,7 +160,9 @@ impl Trie {
                 true => Some(true),
                 false => spared.contains(pattern).then_some(false),
             };
-            let mark = Mark { rank, role, accesses: Accesses::of(accesses), is_dir, is_plain };
+            let descends = !pattern.is_alone && is_dir != Some(false);
+            let mark =
+                Mark { rank, role, accesses: Accesses::of(accesses), is_dir, descends, is_plain };
             self.add_pattern(pattern, mark, refuses && accesses.contains(&Access::Write), speller);
         }
         for program in rule.program_paths() {
@@ -183,6 +191,7 @@ impl Trie {
                 role: Role::Lifts(id),
                 accesses: Accesses::of(&[]),
                 is_dir,
+                descends: !exception.is_alone,
                 is_plain: true,
             };
             self.add_pattern(exception, mark, false, speller);

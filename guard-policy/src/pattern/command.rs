@@ -3,6 +3,7 @@
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::flag::Flag;
+use super::operand::{Locate, Operand};
 use super::{Glob, PathPattern, Reading, Step, braces, words};
 use crate::Context;
 use crate::error::Flaw;
@@ -30,7 +31,7 @@ pub enum Program {
 #[derive(Clone, Debug, Default)]
 pub struct Arguments {
     flags: Vec<Flag>,
-    operands: Vec<Glob>,
+    operands: Vec<Operand>,
 }
 
 impl CommandPattern {
@@ -74,7 +75,7 @@ impl CommandPattern {
             if word.len() > 1 && word.starts_with('-') && !flags_ended {
                 arguments.flags.push(Flag::parse(word)?);
             } else {
-                arguments.operands.push(Glob::parse_argument(word)?);
+                arguments.operands.push(Operand::parse(word)?);
             }
         }
         Ok(Self::Words(program, arguments))
@@ -98,15 +99,17 @@ impl Program {
             return Err(Flaw::new("a command must start with a program")
                 .help("write `*` as the first word for any program"));
         }
-        let glob = Glob::parse_argument(word)?;
-        if !word.contains('/') && !glob.names_a_folder() {
+        if !word.contains('/') && !word.starts_with("${") && word != "~" {
             if word.contains('=') {
                 return Err(Flaw::new(format!("`{word}` sets a variable, and is not a program"))
                     .help("the environment is not judged: start with the program"));
             }
-            return Ok(Self::Name(glob));
+            return Glob::parse(word).map(Self::Name);
         }
         let mut path = PathPattern::parse_expanded(word)?;
+        if path.is_alone {
+            return Err(Flaw::new("a folder is no program").help("remove the final `.`"));
+        }
         if path.folders_only {
             path.steps.extend([Step::Descend, Step::Wild(Glob::parse("*")?)]);
         }
@@ -124,12 +127,13 @@ impl Arguments {
     }
 
     /// Whether `args` hold every word, in time linear in their number.
-    pub fn matches(&self, args: &[Vec<u8>], reading: Reading) -> bool {
-        let mut rest = args.iter();
-        self.operands.iter().all(|operand| rest.any(|arg| operand.matches(arg)))
-            && self.flags.iter().all(|flag| {
-                let end = args.iter().position(|arg| arg == b"--").unwrap_or(args.len());
-                flag.is_among(&args[..end], reading)
-            })
+    pub fn matches(&self, args: &[Vec<u8>], reading: Reading, locate: Locate) -> bool {
+        let has_flag = |flag: &Flag| {
+            let end = args.iter().position(|arg| arg == b"--").unwrap_or(args.len());
+            flag.is_among(&args[..end], reading)
+        };
+        // Flags come first, since an operand may ask the file system about every argument.
+        self.flags.iter().all(has_flag)
+            && self.operands.iter().try_fold(args, |rest, it| it.find(rest, locate)).is_some()
     }
 }

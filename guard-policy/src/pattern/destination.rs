@@ -5,6 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use ipnet::IpNet;
 
 use super::{Glob, HostPattern, PathPattern, braces};
+use crate::Variable;
 use crate::error::Flaw;
 
 /// Somewhere that a run may try to reach.
@@ -18,6 +19,8 @@ pub enum Destination {
     Socket(PathPattern),
     /// Abstract unix sockets, by name.
     Abstract(Glob),
+    /// Whichever hosts and addresses the machine gives.
+    Variable(Variable),
 }
 
 /// A range of addresses and a port.
@@ -41,10 +44,20 @@ impl Destination {
         for text in braces::expand(text)? {
             match text.strip_prefix("unix:") {
                 Some(socket) => all.push(unix(socket)?),
+                None if text.starts_with("${") => {
+                    all.push(Self::Variable(Variable::in_destination(&text)?));
+                }
                 None => all.extend(remote(&text)?),
             }
         }
         Ok(all)
+    }
+
+    /// What a variable's value stands for. Nothing, unless it is one host or address.
+    pub fn of_value(text: &str) -> Vec<Self> {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.:[]".contains(c);
+        let is_single = text.chars().all(is_plain) && text.rfind('[').is_none_or(|at| at == 0);
+        is_single.then(|| remote(text).ok()).flatten().unwrap_or_default()
     }
 }
 

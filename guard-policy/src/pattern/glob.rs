@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::str::Chars;
 
-use super::Root;
+use super::{Root, braces};
 use crate::Context;
 use crate::error::Flaw;
 
@@ -76,6 +76,11 @@ impl Glob {
         Self::default().followed_by(text)
     }
 
+    /// Parses text into one glob for each alternative of its braces.
+    pub fn parse_all(text: &str) -> Result<Vec<Self>, Flaw> {
+        braces::expand(text)?.iter().map(|text| Self::parse(text)).collect()
+    }
+
     /// Parses an argument, in which a leading `~` is the home folder.
     pub fn parse_argument(text: &str) -> Result<Self, Flaw> {
         match text.strip_prefix('~') {
@@ -123,8 +128,8 @@ impl Glob {
             match token {
                 Token::Text(text) => bound.push_text(text),
                 Token::Folder(root) => {
-                    let folder = context.folder(*root).components().as_path();
-                    bound.push_text(folder.as_os_str().as_encoded_bytes());
+                    let folder = if *root == Root::Home { context.home } else { context.workspace };
+                    bound.push_text(folder.components().as_path().as_os_str().as_encoded_bytes());
                 }
                 other => bound.0.push(other.clone()),
             }
@@ -217,8 +222,28 @@ impl Glob {
 
 /// The flaw of `$HOME`, `${PWD}` and the like.
 pub fn unknown_variable() -> Flaw {
-    Flaw::new("environment variables are not expanded in a pattern")
-        .help("write `~` for the home folder, `${workspace}` for the workspace, or `\\$` for a `$`")
+    Flaw::new("environment variables are not expanded in a pattern").help(
+        "write `~` for the home folder, `${workspace}` for the workspace, `${env:NAME}` at the \
+         start of a path, or `\\$` for a `$`",
+    )
+}
+
+/// A pattern for just this path or name. A byte that is not UTF-8 becomes a `?`.
+pub fn escape(bytes: &[u8]) -> String {
+    let mut pattern = String::new();
+    for chunk in bytes.utf8_chunks() {
+        let mut chars = chunk.valid().chars().peekable();
+        while let Some(c) = chars.next() {
+            // White space there would look like a slip.
+            if c.is_whitespace() && chars.peek().is_none_or(|next| "/~".contains(*next)) {
+                pattern.extend(['[', c, ']']);
+                continue;
+            }
+            pattern.extend("\\*?[]{}$".contains(c).then_some('\\').into_iter().chain([c]));
+        }
+        pattern.extend(chunk.invalid().iter().map(|_| '?'));
+    }
+    pattern
 }
 
 /// Whether `text` starts as a shell variable does.

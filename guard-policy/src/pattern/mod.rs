@@ -6,14 +6,18 @@ mod destination;
 mod flag;
 mod glob;
 mod host;
+mod operand;
 mod path;
+mod setting;
 mod words;
 
 pub use command::{Arguments, CommandPattern, Program};
 pub use destination::{Destination, Network};
-pub use glob::{Anchor, Atom, Glob};
+pub use glob::{Anchor, Atom, Glob, escape, unknown_variable};
 pub use host::HostPattern;
+pub use operand::Locate;
 pub use path::{PathPattern, Root, Step};
+pub use setting::SettingPattern;
 
 /// How readily a command pattern matches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

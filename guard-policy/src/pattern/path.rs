@@ -2,10 +2,11 @@
 
 use super::glob::{WORKSPACE, starts_with_variable, unknown_variable};
 use super::{Glob, braces};
+use crate::Variable;
 use crate::error::Flaw;
 
 /// The folder that a pattern starts from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Root {
     /// `/`, which is also where a leading `**/` starts.
     Top,
@@ -13,6 +14,8 @@ pub enum Root {
     Home,
     /// `${workspace}`
     Workspace,
+    /// Any other `${name}`.
+    Variable(Variable),
 }
 
 /// What stands between two slashes.
@@ -33,6 +36,8 @@ pub struct PathPattern {
     pub steps: Vec<Step>,
     /// Whether it ended in `/`.
     pub folders_only: bool,
+    /// Whether it ended in `/.`, and so matches a folder and nothing in it.
+    pub is_alone: bool,
 }
 
 /// Links whose target depends on who follows them, and what they may lead to.
@@ -58,13 +63,22 @@ impl PathPattern {
             (Root::Workspace, rest)
         } else if text.starts_with('/') || beneath(text, "**").is_some() {
             (Root::Top, text)
+        } else if text.starts_with("${") && !text.starts_with(WORKSPACE) {
+            Variable::in_path(text).map(|(variable, rest)| (Root::Variable(variable), rest))?
         } else {
             return Err(rootless(text));
         };
+        let is_alone = rest.ends_with("/.");
+        let rest = if is_alone { &rest[..rest.len() - 1] } else { rest };
         let names = rest.split('/').filter(|name| !name.is_empty());
         let mut steps = names.map(step).collect::<Result<Vec<_>, _>>()?;
         steps.dedup_by(|a, b| *a == Step::Descend && *b == Step::Descend);
-        Ok(Self { root, steps, folders_only: text.ends_with('/') })
+        if is_alone && steps.last() == Some(&Step::Descend) {
+            return Err(
+                Flaw::new("`/.` must follow a name").help("write `**/*/.` for every folder")
+            );
+        }
+        Ok(Self { root, steps, folders_only: is_alone || text.ends_with('/'), is_alone })
     }
 }
 

@@ -62,7 +62,7 @@ fn quoted(chars: &mut Chars, quote: char, word: &mut String) -> Result<(), Flaw>
             Flaw::new(format!("this `{quote}` is never closed"))
                 .help(format!("close it, or write `\\{quote}` for the character itself"))
         })?;
-        if "\\*?[]{},~$".contains(c) {
+        if "\\*?[]{},~$^".contains(c) {
             word.push('\\');
         }
         word.push(c);

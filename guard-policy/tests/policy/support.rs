@@ -32,7 +32,7 @@ fn spellings(path: &Path) -> Vec<PathBuf> {
 
 pub fn context() -> Context<'static> {
     let (home, workspace) = (Path::new(HOME), Path::new(WORKSPACE));
-    Context { home, workspace, protected: &[], labels: &[], spellings: &spellings }
+    Context { home, workspace, protected: &[], labels: &[], spellings: &spellings, machine: &() }
 }
 
 pub fn load(text: impl AsRef<[u8]>) -> Result<Document, Error> {

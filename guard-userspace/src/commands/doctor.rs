@@ -83,9 +83,10 @@ fn daemon(layout: &Layout) -> Finding {
 fn policy(layout: &Layout) -> Finding {
     let mut fits = Err("the policy does not load".to_owned());
     let loaded = crate::policy::home().and_then(|home| {
-        let (policy, _) = crate::policy::load(&Default::default(), &home, layout, &[])?;
+        let source = crate::policy::Source::new(&Default::default(), &home, layout, None)?;
+        let policy = source.compile(&source.document()?, &[])?;
         fits = policy.read_tables(&[]).map(drop).map_err(|unfit| unfit.to_string());
-        Ok(crate::policy::choose(None, &home).display().to_string())
+        Ok(source.policy.display().to_string())
     });
     let first_line =
         |error: anyhow::Error| error.to_string().lines().next().unwrap_or_default().to_owned();

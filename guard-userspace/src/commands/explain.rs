@@ -1,6 +1,5 @@
 //! Turns a question on the command line into the request that a run would make.
 
-use std::env;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::Read;
@@ -9,17 +8,30 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{self, Path};
 
 use anyhow::{Context, Result};
-use guard_audit::text;
+use guard_audit::{inert, text};
 use guard_common::address::Address;
+use guard_common::reads::fact;
 use guard_policy::{Access, Policy, Request, Verdict};
-use nix::unistd::{AccessFlags, access};
 
 use crate::broker::split_authority;
 use crate::cli::Question;
 use crate::command::{Chain, Formats, HEAD_BYTES, Program};
-use crate::policy::Links;
+use crate::policy::{Links, find_program};
 use crate::record::builtin;
 use crate::supervisor::refusal_by_path;
+
+/// The facts of a program in a run that has these labels.
+pub fn facts(policy: &Policy, program: Option<&Path>, labels: &[String]) -> Result<u64> {
+    let program = program.map(|path| path.canonicalize().unwrap_or(path.to_owned()));
+    let program = program.unwrap_or_default();
+    let mut facts = policy.program_facts(Some(program.as_os_str().as_bytes()), false);
+    for name in labels {
+        let index = policy.all_labels().iter().position(|known| known == name);
+        let index = index.with_context(|| format!("no rule sets the label `{}`", inert(name)))?;
+        facts |= 1 << (fact::LABELS.trailing_zeros() as usize + index);
+    }
+    Ok(facts)
+}
 
 /// What would be judged, and the verdict.
 pub fn answer(policy: &Policy, facts: u64, question: Question) -> Result<(String, Verdict<'_>)> {
@@ -41,7 +53,7 @@ pub fn answer(policy: &Policy, facts: u64, question: Question) -> Result<(String
 /// A name is not looked up, so only rules on names and on `*` can match it.
 fn host<'p>(policy: &'p Policy, facts: u64, text: &str) -> Result<(String, Verdict<'p>)> {
     let (host, port) = split_authority(text).with_context(|| {
-        format!("`{}` is not HOST[:PORT], unix:PATH or unix:@NAME", guard_audit::inert(text))
+        format!("`{}` is not HOST[:PORT], unix:PATH or unix:@NAME", inert(text))
     })?;
     let port = port.unwrap_or(443);
     let Some(address) =
@@ -61,7 +73,7 @@ fn real(path: &Path) -> Result<Vec<u8>> {
     let in_home =
         path.strip_prefix("~").ok().map(|rest| crate::policy::home().map(|home| home.join(rest)));
     let absolute = in_home.unwrap_or_else(|| Ok(path::absolute(path)?))?;
-    Ok(Links::default().spellings(&absolute).pop().unwrap_or(absolute).into_os_string().into_vec())
+    Ok(Links::default().real(&absolute).into_os_string().into_vec())
 }
 
 fn file<'p>(
@@ -79,13 +91,7 @@ fn file<'p>(
 
 /// A program that is not installed here is judged by the name given.
 fn exec(policy: &Policy, facts: u64, command: Vec<OsString>) -> Result<(String, Verdict<'_>)> {
-    let folders = env::var_os("PATH").unwrap_or_default();
-    let is_program =
-        |path: &path::PathBuf| path.is_file() && access(path, AccessFlags::X_OK).is_ok();
-    let called = match command[0].as_bytes().contains(&b'/') {
-        true => None,
-        false => env::split_paths(&folders).map(|folder| folder.join(&command[0])).find(is_program),
-    };
+    let called = find_program(command[0].as_ref());
     let called = called.map_or(command[0].clone(), OsString::from).into_vec();
     let open = |name: &[u8]| {
         let (name, mut head) = (Path::new(OsStr::from_bytes(name)), [0; HEAD_BYTES]);

@@ -3,6 +3,7 @@
 pub mod approvals;
 pub mod audit;
 pub mod doctor;
+mod expect;
 mod explain;
 pub mod policy;
 pub mod runs;

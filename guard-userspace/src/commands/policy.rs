@@ -2,17 +2,17 @@
 
 use std::io::Write;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use guard_audit::{inert, json_line};
-use guard_common::reads::fact;
 use guard_policy::{DEFAULT_RULE, Document};
 
 use crate::cli::Policy;
 use crate::layout::Layout;
-use crate::policy;
+use crate::policy::{self, Source};
 
-pub fn run(layout: &Layout, command: Policy) -> Result<()> {
+pub fn run(layout: &Layout, command: Policy) -> Result<u8> {
     let text = match command {
+        Policy::Test { rules, files } => return super::expect::run(layout, &rules, &files),
         Policy::Schema => guard_policy::schema(),
         Policy::Show { policy: named } => {
             let home = policy::home()?;
@@ -29,18 +29,9 @@ pub fn run(layout: &Layout, command: Policy) -> Result<()> {
             )
         }
         Policy::Explain { rules, json, program, label, question } => {
-            let (policy, _) = policy::load(&rules, &policy::home()?, layout, &[])?;
-            let program = program.map(|path| path.canonicalize().unwrap_or(path));
-            let mut facts = policy.program_facts(
-                Some(program.unwrap_or_default().as_os_str().as_encoded_bytes()),
-                false,
-            );
-            for name in label {
-                let index = policy.all_labels().iter().position(|known| *known == name);
-                let index =
-                    index.with_context(|| format!("no rule sets the label `{}`", inert(&name)))?;
-                facts |= 1 << (fact::LABELS.trailing_zeros() as usize + index);
-            }
+            let source = Source::new(&rules, &policy::home()?, layout, None)?;
+            let policy = source.compile(&source.document()?, &[])?;
+            let facts = super::explain::facts(&policy, program.as_deref(), &label)?;
             let (target, verdict) = super::explain::answer(&policy, facts, question)?;
             let reason =
                 verdict.reason.or((verdict.rule == DEFAULT_RULE).then_some("No rule matches."));
@@ -60,5 +51,6 @@ pub fn run(layout: &Layout, command: Policy) -> Result<()> {
             }
         }
     };
-    Ok(writeln!(std::io::stdout(), "{}", text.trim_end())?)
+    writeln!(std::io::stdout(), "{}", text.trim_end())?;
+    Ok(0)
 }

@@ -1,8 +1,10 @@
 //! `guard run`: sets a run up, becomes its supervisor, and ends as its command ends.
 
+mod advice;
 mod child;
 mod embedded;
 mod engine;
+mod environment;
 pub mod identity;
 mod job;
 pub mod reload;
@@ -10,14 +12,16 @@ mod supervise;
 pub mod witness;
 
 use anyhow::{Result, bail};
+use guard_audit::inert;
+use guard_policy::Document;
 
 use self::embedded::Embedded;
 use self::supervise::Launch;
-use crate::cli::{self, Rules};
 use crate::control::client::Client;
 use crate::layout::Layout;
+use crate::policy::Source;
 use crate::supervisor::Inherited;
-use crate::{policy, requirements, say};
+use crate::{agents, cli, learn, requirements, say};
 
 /// The exit status for a failure of guard's own.
 pub const FAILED: u8 = 125;
@@ -36,32 +40,36 @@ pub fn run(layout: &Layout, options: &cli::Run) -> Result<u8> {
         nix::unistd::geteuid().is_root() && Client::connect(&layout.socket()).is_err();
     let mut embedded = needs_own_daemon.then(|| Embedded::start(layout, &inherited)).transpose()?;
     let identity = identity::drop_privileges()?;
-    let home = identity.home.clone();
-    // Settled now, so that a reload reads the same file for the same workspace.
-    let given = policy::workspace(&options.rules)?;
-    let workspace = given.canonicalize()?;
-    let rules = Rules {
-        policy: Some(policy::choose(options.rules.policy.as_deref(), &home)),
-        workspace: Some(given),
-    };
-    let (policy, limits) = policy::load(&rules, &home, layout, &[])?;
-    if home.canonicalize().is_ok_and(|home| home.starts_with(&workspace)) {
+    let program = Some(options.command[0].as_ref());
+    let mut source = Source::new(&options.rules, &identity.home, layout, program)?;
+    source.learned = options.learn.as_ref().map(|file| learn::place(file, &source)).transpose()?;
+    let document = source.document()?;
+    let policy = Box::leak(Box::new(source.compile(&document, &[])?));
+    warn(options, &source, &document);
+    let socket = embedded.as_mut().map_or(Ok(layout.socket()), Embedded::socket)?;
+    let launch = Launch { options, identity, source, document, policy, socket };
+    let ending = launch.supervise(inherited);
+    drop(embedded);
+    Ok(ending?.imitate())
+}
+
+/// Says what will not work as the user may expect.
+fn warn(options: &cli::Run, source: &Source, document: &Document) {
+    if source.home().canonicalize().is_ok_and(|home| home.starts_with(source.workspace())) {
         say!(
             "the workspace holds your whole home folder. Start in a project's folder, or pass --workspace"
         );
     }
-    let socket = embedded.as_mut().map_or(Ok(layout.socket()), Embedded::socket)?;
-    let source = reload::Source { rules, home, layout: layout.clone() };
-    let launch = Launch {
-        options,
-        identity,
-        source,
-        policy: Box::leak(Box::new(policy)),
-        limits,
-        workspace,
-        socket,
-    };
-    let ending = launch.supervise(inherited);
-    drop(embedded);
-    Ok(ending?.imitate())
+    if let [first, others @ ..] = document.ignored() {
+        let more = if others.is_empty() { "" } else { " and later lines" };
+        say!(
+            "{}{more} would loosen the policy, which a project's file cannot: ignored",
+            inert(first)
+        );
+    }
+    if let Some(advice) =
+        agents::sandbox_advice(&options.command, source.home(), source.workspace())
+    {
+        say!("{advice}");
+    }
 }

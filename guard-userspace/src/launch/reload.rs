@@ -1,56 +1,42 @@
 //! Swaps a live run's policy for what its files say now.
 
-use std::path::PathBuf;
 use std::sync::atomic::Ordering::SeqCst;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::cli::Rules;
-use crate::layout::Layout;
-use crate::policy;
+use crate::policy::Source;
 use crate::supervisor::lsm::ReadRules;
 use crate::supervisor::{Supervisor, put_addresses};
 
 /// How the daemon says that a reload is wanted. No process of a run can send the supervisor a signal.
 pub const SIGNAL: i32 = 64;
 
-/// What the run's policy was loaded from.
-pub struct Source {
-    pub rules: Rules,
-    pub home: PathBuf,
-    pub layout: Layout,
-}
-
-impl Source {
-    /// Changes nothing if it fails.
-    pub fn reload(&self, supervisor: &Supervisor) -> Result<()> {
-        let run = supervisor.run;
-        let (policy, limits) =
-            policy::load(&self.rules, &self.home, &self.layout, run.policy().all_labels())?;
-        ensure!(limits == run.meter.limits, "`limits` cannot change during a run");
-        // Verdicts on their way to the records refer to the old one, so no policy is ever freed.
-        let policy = &*Box::leak(Box::new(policy));
-        let rules =
-            run.reads.as_ref().map(|_| ReadRules::compile(policy, &run.inherited)).transpose();
-        let rules =
-            rules.context("the kernel judges this run's reads, and cannot with the new policy")?;
-        // Frozen, the run cannot meet one half of each.
-        let _frozen = run.freeze();
-        supervisor.between_calls(|| {
-            let keeps_facts =
-                !policy.has_program_conditions() && !run.policy().has_program_conditions();
-            *run.policy.write().unwrap() = policy;
-            put_addresses(run.table, policy);
-            if let Some((reads, rules)) = run.reads.as_ref().zip(rules) {
-                reads.put_in_force(
-                    rules,
-                    if keeps_facts { 0 } else { run.table.approved.load(SeqCst) + 1 },
-                );
-            }
-            // Has the workers forget what they know of their callers.
-            run.table.started.fetch_add(1, SeqCst);
-        });
-        run.changes.send_replace(());
-        Ok(())
-    }
+/// Changes nothing if it fails.
+pub fn reload(source: &Source, supervisor: &Supervisor) -> Result<()> {
+    let (run, document) = (supervisor.run, source.document()?);
+    let policy = source.compile(&document, run.policy().all_labels())?;
+    ensure!(document.limits() == run.meter.limits, "`limits` cannot change during a run");
+    // Verdicts on their way to the records refer to the old one, so no policy is ever freed.
+    let policy = &*Box::leak(Box::new(policy));
+    let rules = run.reads.as_ref().map(|_| ReadRules::compile(policy, &run.inherited)).transpose();
+    let rules =
+        rules.context("the kernel judges this run's reads, and cannot with the new policy")?;
+    // Frozen, the run cannot meet one half of each.
+    let _frozen = run.freeze();
+    supervisor.between_calls(|| {
+        let keeps_facts =
+            !policy.has_program_conditions() && !run.policy().has_program_conditions();
+        *run.policy.write().unwrap() = policy;
+        put_addresses(run.table, policy);
+        if let Some((reads, rules)) = run.reads.as_ref().zip(rules) {
+            reads.put_in_force(
+                rules,
+                if keeps_facts { 0 } else { run.table.approved.load(SeqCst) + 1 },
+            );
+        }
+        // Has the workers forget what they know of their callers.
+        run.table.started.fetch_add(1, SeqCst);
+    });
+    run.changes.send_replace(());
+    Ok(())
 }

@@ -3,27 +3,30 @@
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
 use anyhow::Result;
 use guard_audit::{Decision, Kind, Process, inert, text};
 use guard_common::table::Table;
-use guard_policy::{BUILTIN_RULE, Limits, Policy};
+use guard_policy::{BUILTIN_RULE, Document, Policy};
 use guard_undo::{About, Journal};
 use nix::sys::prctl;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::stat::stat;
 
+use super::advice::Adviser;
 use super::child::Child;
+use super::environment::Environment;
 use super::identity::Identity;
 use super::job::{Ending, Signals};
-use super::reload::Source;
-use super::{engine, witness};
+use super::{engine, reload, witness};
 use crate::ask::Questions;
 use crate::control::client::Client;
 use crate::control::{BUILD, Request};
 use crate::daemon::cgroup::Cgroup;
+use crate::policy::Source;
 use crate::record::{self, Recorder, STARTED_ARGV_BYTES, clip_argv};
 use crate::supervisor::lsm::KernelReads;
 use crate::supervisor::{Inherited, Meter, Run, Supervisor, put_addresses};
@@ -42,9 +45,7 @@ pub struct Launch<'a> {
     pub identity: Identity,
     pub source: Source,
     pub policy: &'static Policy,
-    pub limits: Limits,
-    /// Its real path.
-    pub workspace: PathBuf,
+    pub document: Document,
     pub socket: PathBuf,
 }
 
@@ -60,7 +61,7 @@ impl Launch<'_> {
         let journals =
             (!self.options.no_undo).then(|| journals::folder(&self.identity.home)).transpose()?;
         let plan = engine::plan(self.options.engine, &self.socket, self.policy, &inherited)?;
-        let (lsm, limits) = (plan.rules.is_some(), self.limits);
+        let (lsm, limits) = (plan.rules.is_some(), self.document.limits());
         let start = Request::Start {
             build: BUILD.to_owned(),
             name: name.clone(),
@@ -69,17 +70,15 @@ impl Launch<'_> {
             limits,
         };
 
+        let mut program = self.identity.command(&self.options.command);
+        let environment =
+            Environment::prepare(&mut program, &self.source, &self.document, self.policy)?;
+
         prctl::set_dumpable(false)?;
         prctl::set_child_subreaper(true)?;
         sandbox::landlock::confine_supervisor()?;
         let signals = Signals::take_over()?;
-        let child = Child::start(
-            &self.socket,
-            &start,
-            self.identity.command(&self.options.command),
-            &signals,
-            plan.is_required,
-        )?;
+        let child = Child::start(&self.socket, &start, program, &signals, plan.is_required)?;
         let meter = Meter::new(limits);
         inherited.writable().try_for_each(|path| meter.measure_at(&path))?;
         inherited.release()?;
@@ -87,8 +86,8 @@ impl Launch<'_> {
         let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
         setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files)?;
 
-        let id = child.started.id;
-        let about = About { id: id.clone(), name, workspace: self.workspace.clone() };
+        let (id, workspace) = (child.started.id, self.source.workspace());
+        let about = About { id: id.clone(), name, workspace: workspace.to_owned() };
         let run = Run {
             policy: self.policy.into(),
             listener: Listener::new(child.listener),
@@ -98,10 +97,10 @@ impl Launch<'_> {
                 .zip(plan.rules)
                 .map(|(map, rules)| KernelReads::new(map, rules))
                 .transpose()?,
-            recorder: Recorder::new(child.spool.into()),
+            recorder: Recorder::new(child.spool.into(), self.source.learned.is_some()),
             questions: Questions::new(
                 id.clone(),
-                self.workspace.clone(),
+                workspace.to_owned(),
                 self.socket.clone(),
                 self.options.ask_timeout,
             ),
@@ -114,15 +113,16 @@ impl Launch<'_> {
             explanations: Default::default(),
             commands: Default::default(),
             sockets: Default::default(),
+            settings: Default::default(),
             known_labels: 0.into(),
             changes: Default::default(),
         };
         let program = text(std::env::current_exe()?.as_os_str().as_bytes());
-        let this = Process {
+        let this = Arc::new(Process {
             pid: std::process::id(),
             program,
             argv: clip_argv(&argv, STARTED_ARGV_BYTES),
-        };
+        });
         let milestone = |run: &Run, operation: &str, reason: String| {
             let event = record::event(Kind::Run, Decision::Allow, BUILTIN_RULE, command.clone());
             run.recorder.write_run(
@@ -134,12 +134,13 @@ impl Launch<'_> {
                 },
             )
         };
-        let chosen = self.source.rules.policy.as_deref().unwrap_or(Path::new("")).display();
+        let profile = self.document.profile().map(|name| format!(", profile {name}"));
+        let chosen = format!("{}{}", self.source.policy.display(), profile.unwrap_or_default());
         let engine = if run.reads.is_some() { "lsm" } else { "supervisor" };
         milestone(
             &run,
             "start",
-            format!("policy {chosen}, workspace {}, engine {engine}", self.workspace.display()),
+            format!("policy {chosen}, workspace {}, engine {engine}", workspace.display()),
         );
 
         let supervisor = Supervisor::start(run, child.ring)?;
@@ -147,9 +148,7 @@ impl Launch<'_> {
         thread::Builder::new().name("recorder".into()).spawn(|| run.recorder.keep_writing())?;
         thread::Builder::new().name("clock".into()).spawn(|| keep_time(run))?;
         let reload = || {
-            let outcome = self
-                .source
-                .reload(supervisor)
+            let outcome = reload::reload(&self.source, supervisor)
                 .map_err(|error| record::clip(format!("{error:#}").as_bytes(), 8192));
             milestone(
                 run,
@@ -158,11 +157,14 @@ impl Launch<'_> {
             );
             let _ = self.tell_daemon(&Request::Reloaded { run: id.clone(), outcome });
         };
-        let ending = signals.attend(child.pid, supervisor, &witness, &reload)?;
+        let ending = signals.attend(child.pid, supervisor, &witness, &reload);
 
         supervisor.finish();
+        run.settings
+            .sweep(run, &this, &|bytes| journals::keep_aside(self.source.home(), bytes).ok());
+        let ending = ending?;
         let lost = milestone(run, "end", ending.to_string());
-        crate::tell(&run.recorder.summary(&id));
+        self.sum_up(run, &id, ending, &environment);
         if lost > 0 {
             say!("{lost} records of this run were lost: the disk of the audit store is full");
         }
@@ -173,6 +175,37 @@ impl Launch<'_> {
             say!("this run's records are kept, and will be stored once the daemon can: {error:#}");
         }
         Ok(ending)
+    }
+
+    /// Tells the user what was refused, what would allow it, and what was learned.
+    fn sum_up(&self, run: &Run, id: &str, ending: Ending, environment: &Environment) {
+        let mut adviser = Adviser::new(&self.source, &self.document);
+        let summary = run.recorder.summary(id, &mut |note| adviser.advise(note));
+        crate::tell(&summary);
+        if let [first, ..] = &environment.hidden[..]
+            && !(summary.is_empty() && matches!(ending, Ending::Exit(0)))
+        {
+            let names = record::clip(environment.hidden.join(", ").as_bytes(), 400);
+            say!(
+                "secrets were kept from this run: {}. To pass one on: --keep-env {}",
+                inert(&names),
+                inert(first)
+            );
+        }
+        let Some((file, lessons)) = self.source.learned.as_ref().zip(run.recorder.lessons()) else {
+            return;
+        };
+        match lessons.write(file, &self.source, &self.document) {
+            Ok(count) => {
+                let (file, patterns) =
+                    (file.display(), if count == 1 { "pattern" } else { "patterns" });
+                say!("learned {count} {patterns}. Read them, then pass --policy {file}");
+            }
+            Err(error) => say!("no usable policy was learned: {error:#}"),
+        }
+        if lessons.has_gaps {
+            say!("the run did too much for all of it to be learned. Learn again on top of this");
+        }
     }
 
     fn tell_daemon(&self, request: &Request) -> Result<()> {

@@ -20,6 +20,9 @@ pub const STARTED_ARGV_BYTES: usize = 64 << 10;
 pub const WORKING_ARGV_BYTES: usize = 2 << 10;
 pub const TEXT_BYTES: usize = 8 << 10;
 
+/// The operation of taking back a run's change to settings.
+pub const REVERT: &str = "revert";
+
 const SUBJECT_BYTES: usize = 400;
 
 /// A request and its verdict.

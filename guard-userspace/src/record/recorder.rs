@@ -14,9 +14,10 @@ use guard_audit::{Batch, Decision, Event, Kind, Process};
 use guard_policy::BUILTIN_RULE;
 use jiff::Timestamp;
 
-use super::summary::Summary;
+use super::summary::{Advise, Summary};
 use super::{Note, TEXT_BYTES, clip, event};
 use crate::ask::Consent;
+use crate::learn::Lessons;
 
 /// How long repeats are gathered before they are written.
 const WINDOW: Duration = Duration::from_millis(25);
@@ -48,6 +49,7 @@ struct Waiting {
     bytes: [usize; 2],
     lost: [u64; 2],
     summary: Summary,
+    lessons: Option<Lessons>,
 }
 
 struct Spool {
@@ -62,9 +64,10 @@ fn lane(note: &Note) -> usize {
 }
 
 impl Recorder {
-    pub fn new(file: File) -> Self {
+    pub fn new(file: File, learns: bool) -> Self {
         let spool = Mutex::new(Spool { file, unwritten: Vec::new(), unwritten_count: 0 });
-        Self { waiting: Mutex::default(), news: Condvar::new(), spool, hasher: RandomState::new() }
+        let waiting = Waiting { lessons: learns.then(Lessons::default), ..Waiting::default() };
+        Self { waiting: waiting.into(), news: Condvar::new(), spool, hasher: RandomState::new() }
     }
 
     pub fn add(&self, process: &Arc<Process>, note: Note) {
@@ -93,6 +96,9 @@ impl Recorder {
         if !note.verdict.action.permits() {
             waiting.summary.add(process, &note, count);
         }
+        if let Some(lessons) = &mut waiting.lessons {
+            lessons.add(process, &note);
+        }
         if let Some(item) = waiting.by_hash.get(&hash).map(|index| &mut waiting.items[*index])
             && key(&item.process, &item.note) == key(process, &note)
             && (&item.note.target, &item.process) == (&note.target, process)
@@ -119,7 +125,8 @@ impl Recorder {
 
     /// Counts allowed operations and others, of which only the numbers are known.
     pub fn lose(&self, counts: [u64; 2]) {
-        let lost = &mut self.waiting.lock().unwrap().lost;
+        let Waiting { lost, lessons, .. } = &mut *self.waiting.lock().unwrap();
+        lessons.iter_mut().for_each(|lessons| lessons.has_gaps |= counts[1] > 0);
         *lost = [lost[0] + counts[0], lost[1] + counts[1]];
     }
 
@@ -148,8 +155,13 @@ impl Recorder {
     }
 
     /// What was refused, for a person.
-    pub fn summary(&self, run_id: &str) -> String {
-        self.waiting.lock().unwrap().summary.render(run_id)
+    pub fn summary(&self, run_id: &str, advise: Advise) -> String {
+        self.waiting.lock().unwrap().summary.render(run_id, advise)
+    }
+
+    /// What no rule has matched, if the run is to learn that.
+    pub fn lessons(&self) -> Option<Lessons> {
+        self.waiting.lock().unwrap().lessons.take()
     }
 
     fn flush(&self, spool: &mut Spool) {

@@ -6,9 +6,12 @@ use anstyle::{AnsiColor, Style};
 use guard_audit::Process;
 use guard_policy::{Action, BUILTIN_RULE};
 
-use super::Note;
+use super::{Note, REVERT};
 
 const MAX_LINES: usize = 10;
+
+/// Gives what would allow a refused request.
+pub type Advise<'a> = &'a mut dyn FnMut(&Note) -> Option<String>;
 
 #[derive(Default)]
 pub struct Summary {
@@ -32,8 +35,9 @@ impl Summary {
             (line.note.kind, line.note.verdict) == (note.kind, note.verdict)
                 && (line.subject == subject || note.verdict.rule == BUILTIN_RULE)
         };
-        // The refusal that ends a run is shown however many came before it.
-        let limit = MAX_LINES + usize::from(note.verdict.action == Action::Kill);
+        // What comes at a run's end is shown however many refusals came before it.
+        let is_last = note.verdict.action == Action::Kill || note.operation == Some(REVERT);
+        let limit = if is_last { 2 * MAX_LINES } else { MAX_LINES };
         if let Some(line) = self.lines.iter_mut().find(is_same) {
             line.count += count;
             line.has_others |= line.subject != subject;
@@ -45,7 +49,7 @@ impl Summary {
     }
 
     /// Empty if nothing was refused.
-    pub fn render(&self, run_id: &str) -> String {
+    pub fn render(&self, run_id: &str, advise: Advise) -> String {
         if self.lines.is_empty() {
             return String::new();
         }
@@ -64,6 +68,9 @@ impl Summary {
                 "  {subject}{others} (rule {}{times}{ending}){why}",
                 note.verdict.rule
             );
+            if let Some(advice) = advise(note) {
+                let _ = writeln!(text, "    {dim}to allow it:{dim:#} {advice}");
+            }
         }
         if self.others > 0 {
             let _ = writeln!(text, "  and {} more", self.others);

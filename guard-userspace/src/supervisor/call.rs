@@ -111,6 +111,10 @@ impl<'a> Call<'a> {
 
     /// Keeps the original of what is about to change, or refuses the change.
     pub fn keep(&self, change: Change, path: &[u8]) -> nix::Result<()> {
+        if !self.supervisor.run.settings.before(&change) {
+            let verdict = builtin("The run has made too many folders that look like repositories.");
+            return self.obey(Note::new(Kind::Write, verdict, path));
+        }
         let Some(Err(error)) =
             self.supervisor.run.journal.as_ref().map(|journal| journal.before(change))
         else {

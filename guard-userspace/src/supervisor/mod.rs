@@ -20,6 +20,7 @@ mod pool;
 mod processes;
 mod programs;
 mod run;
+mod settings;
 
 use std::sync::RwLock;
 use std::sync::atomic::{AtomicBool, AtomicU64};

@@ -36,6 +36,7 @@ pub struct Run {
     pub questions: Questions,
     pub explanations: Explanations,
     pub journal: Option<guard_undo::Journal>,
+    pub settings: super::settings::Settings,
     pub meter: Meter,
     pub inherited: Inherited,
     pub sockets: net::own::OwnSockets,

@@ -189,6 +189,7 @@ fn generated_policies_get_the_policys_verdicts() {
         let document = Document::load(&user.policy, &user.home).unwrap();
         let spellings = |path: &Path| vec![path.to_owned()];
         let context = Context {
+            machine: &(),
             home: &user.home,
             workspace: &user.project,
             protected: &[],

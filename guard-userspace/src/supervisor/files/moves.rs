@@ -50,6 +50,7 @@ pub fn rename(call: &Call, from: Name, to: Name, flags: i32) -> Outcome {
     call.keep(Change::Rename { from: &from.path, to: &to.path, exchange }, &to.path)?;
     let rename = || renameat2(&from.folder.file, &*from.given, &to.folder.file, &*to.given, flags);
     call.supervisor.run.reads.as_ref().map_or_else(rename, |reads| reads.while_renaming(rename))?;
+    call.supervisor.run.settings.moved(&from.path, &to.path, exchange);
     Ok(Answer::Value(0))
 }
 

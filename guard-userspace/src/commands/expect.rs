@@ -1,0 +1,84 @@
+//! `guard policy test`.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use guard_audit::inert;
+use guard_policy::{Expectation, Expectations, Policy, Request, Settings, Verdict};
+
+use super::explain;
+use crate::cli::{Question, Rules};
+use crate::layout::Layout;
+use crate::policy::{self, Source};
+
+/// Returns 1 if any verdict is not as expected.
+pub fn run(layout: &Layout, rules: &Rules, files: &[PathBuf]) -> Result<u8> {
+    let (home, here) = (policy::home()?, std::env::current_dir()?);
+    let (mut passed, mut failed, mut out) = (0, 0, std::io::stdout());
+    for file in files {
+        let tests = Expectations::load(file, &home)?;
+        let rules = Rules {
+            policy: rules.policy.clone().or(tests.policy),
+            profile: rules.profile.clone().or(tests.profile),
+            ..rules.clone()
+        };
+        let source = Source::new(&rules, &home, layout, None)?;
+        let policy = source.compile(&source.document()?, &[])?;
+        // Requests are made from the workspace.
+        std::env::set_current_dir(source.workspace())?;
+        for case in &tests.cases {
+            let place = format!("{}:{}", file.display(), case.line);
+            let Verdict { action, rule, .. } =
+                judge(&policy, &source, case).context(place.clone())?;
+            if action == case.action && case.rule.as_ref().is_none_or(|wanted| wanted == rule) {
+                passed += 1;
+                continue;
+            }
+            failed += 1;
+            let wanted = case.rule.as_ref().map_or(String::new(), |id| format!(" (rule {id})"));
+            let line = format!(
+                "{place}: {} {}: expected {}{wanted}, got {action} (rule {rule})",
+                case.kind, case.target, case.action
+            );
+            writeln!(out, "{}", inert(&line))?;
+        }
+        std::env::set_current_dir(&here)?;
+    }
+    writeln!(out, "{passed} passed, {failed} failed.")?;
+    Ok(u8::from(failed > 0))
+}
+
+fn judge<'p>(policy: &'p Policy, source: &Source, case: &Expectation) -> Result<Verdict<'p>> {
+    let expand = |word: &str| {
+        let (home, workspace) =
+            (source.home().to_string_lossy(), source.workspace().to_string_lossy());
+        let in_home =
+            word.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/'));
+        in_home.map_or_else(
+            || word.replace("${workspace}", &workspace),
+            |rest| format!("{home}{rest}"),
+        )
+    };
+    let question = match case.kind {
+        "read" => Question::Read { path: expand(&case.target).into() },
+        "write" => Question::Write { path: expand(&case.target).into() },
+        "connect" => Question::Connect { destination: expand(&case.target) },
+        "exec" => {
+            let words = shlex::split(&case.target).filter(|words| !words.is_empty());
+            let words = words.context("this is no command: is a quote left open?")?;
+            Question::Exec { command: words.iter().map(|it| OsString::from(expand(it))).collect() }
+        }
+        _ => return setting(policy, &case.target),
+    };
+    let program = case.program.as_deref().map(expand);
+    let facts = explain::facts(policy, program.as_deref().map(Path::new), &case.labels)?;
+    Ok(explain::answer(policy, facts, question)?.1)
+}
+
+fn setting<'p>(policy: &'p Policy, text: &str) -> Result<Verdict<'p>> {
+    let parts = Settings::split(text).and_then(|(file, rest)| Some((file, rest.split_once('=')?)));
+    let (file, (key, value)) = parts.context("write `git:KEY=VALUE` or `claude:KEY=VALUE`")?;
+    Ok(policy.decide(&Request::Setting { file, key: key.as_bytes(), value: value.as_bytes() }, 0))
+}

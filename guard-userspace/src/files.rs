@@ -1,0 +1,25 @@
+//! Files and paths that somebody else may have made.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+/// More than any file of settings holds.
+const MAX_BYTES: u64 = 64 << 20;
+
+/// Reads a regular file. It fails at once on a pipe, a device or a huge file.
+pub fn read_small(path: &Path) -> io::Result<Vec<u8>> {
+    if !path.metadata().map(|about| about.is_file() && about.len() <= MAX_BYTES)? {
+        return Err(io::ErrorKind::InvalidData.into());
+    }
+    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
+    let mut bytes = Vec::new();
+    file.take(MAX_BYTES).read_to_end(&mut bytes).map(|_| bytes)
+}
+
+pub fn path_of(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}

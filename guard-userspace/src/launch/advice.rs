@@ -1,0 +1,108 @@
+//! The flags with which a refused request would go ahead next time.
+
+use std::collections::HashMap;
+use std::net::SocketAddr;
+
+use guard_audit::{Kind, inert};
+use guard_policy::{Access, BUILTIN_RULE, DEFAULT_RULE, Document, Policy, Request, escape};
+
+use crate::broker::split_authority;
+use crate::policy::Source;
+use crate::record::{Note, REVERT};
+
+/// Finds them by trying: the rule that refused may hide another.
+pub struct Adviser<'a> {
+    source: &'a Source,
+    document: &'a Document,
+    /// By the rules that each lacks. `None` where one of those cannot be dropped.
+    tried: HashMap<Vec<String>, Option<Policy>>,
+}
+
+impl<'a> Adviser<'a> {
+    pub fn new(source: &'a Source, document: &'a Document) -> Self {
+        Self { source, document, tried: HashMap::new() }
+    }
+
+    /// What to say of a refusal, if anything would lift it.
+    pub fn advise(&mut self, note: &Note) -> Option<String> {
+        let (mut rule, mut dropped) = (note.verdict.rule.to_owned(), Vec::new());
+        while rule != DEFAULT_RULE {
+            if rule == BUILTIN_RULE || !self.document.has_rule(&rule) {
+                return None;
+            }
+            dropped.push(rule.clone());
+            let Some(policy) = self.without(&dropped) else {
+                return Some(format!("take the rule {} out of .guard.yaml", inert(&rule)));
+            };
+            match judge(policy, note).filter(|verdict| !verdict.action.permits()) {
+                Some(verdict) => rule = verdict.rule.to_owned(),
+                None => break,
+            }
+        }
+        let mut flags: Vec<_> =
+            dropped.iter().map(|id| format!("--disable {}", quote(id))).collect();
+        if rule == DEFAULT_RULE {
+            flags.push(self.allowing(note)?);
+        }
+        Some(flags.join(" "))
+    }
+
+    fn without(&mut self, ids: &[String]) -> Option<&Policy> {
+        let compile = || {
+            let mut document = self.document.clone();
+            let all_went = ids.iter().all(|id| document.disable(id));
+            all_went.then(|| self.source.compile(&document, &[]).ok())?
+        };
+        self.tried.entry(ids.to_vec()).or_insert_with(compile).as_ref()
+    }
+
+    fn allowing(&self, note: &Note) -> Option<String> {
+        let target = escape(&note.target);
+        Some(match note.kind {
+            Kind::Read => format!("--allow-read {}", quote(&target)),
+            Kind::Write => format!("--allow-write {}", quote(&target)),
+            Kind::Connect if target.starts_with("unix:") => {
+                format!("--allow-connect {}", quote(&target))
+            }
+            Kind::Connect | Kind::Dns => {
+                format!("--allow-connect {}", quote(str::from_utf8(&note.target).ok()?))
+            }
+            Kind::Exec => format!("add a rule with `action: allow` and `exec: {}`", quote(&target)),
+            _ => return None,
+        })
+    }
+}
+
+/// A word for a shell, safe for a terminal.
+fn quote(word: &str) -> String {
+    let is_plain = word.chars().all(|c| c.is_ascii_alphanumeric() || "/.-_:@+".contains(c));
+    let word = word.replace(|c: char| inert(c.encode_utf8(&mut [0; 4])).chars().count() > 1, "?");
+    if is_plain { word } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}
+
+/// The verdict of another policy on a note's request, where the note tells enough of that.
+fn judge<'p>(policy: &'p Policy, note: &Note) -> Option<guard_policy::Verdict<'p>> {
+    let decide = |request| Some(policy.decide(&request, 0));
+    let file = |access, path| {
+        let is_dir = crate::files::path_of(path).is_dir();
+        decide(Request::File { access, path, is_dir })
+    };
+    let text = || str::from_utf8(&note.target).ok();
+    match (note.kind, note.target.strip_prefix(b"unix:")) {
+        _ if note.operation == Some(REVERT) => None,
+        (Kind::Read, _) => file(Access::Read, &note.target),
+        (Kind::Write, _) => file(Access::Write, &note.target),
+        (Kind::Connect, Some([b'@', name @ ..])) => decide(Request::Abstract(name)),
+        (Kind::Connect, Some(path)) => file(Access::Connect, path),
+        (Kind::Connect, None) => match text()?.parse::<SocketAddr>() {
+            Ok(address) => decide(Request::Address(address)),
+            Err(_) => {
+                let (name, port) = split_authority(text()?)?;
+                let request = Request::Host { name: &name, port: port?, address: note.address };
+                Some(policy.decide(&request, 0))
+            }
+        },
+        (Kind::Dns, _) => decide(Request::Lookup(text()?)),
+        _ => None,
+    }
+}

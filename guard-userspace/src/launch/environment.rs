@@ -1,0 +1,72 @@
+//! The environment that a run's command starts with.
+
+use std::env;
+use std::io::Write;
+use std::process::Command;
+
+use anyhow::Result;
+use guard_policy::{Access, Document, Exposure, Policy};
+use tempfile::{NamedTempFile, TempPath};
+
+use crate::policy::{Links, Source};
+use crate::{agents, secrets};
+
+#[derive(Default)]
+pub struct Environment {
+    /// The names of the variables that lost a secret.
+    pub hidden: Vec<String>,
+    /// Copies of settings without their logins, which last as long as this.
+    stand_ins: Vec<TempPath>,
+}
+
+impl Environment {
+    pub fn prepare(
+        command: &mut Command,
+        source: &Source,
+        document: &Document,
+        policy: &Policy,
+    ) -> Result<Self> {
+        let mut this = Self::default();
+        this.hide_secrets(command, document);
+        let may = |access, path: &std::path::Path| {
+            let path = Links::default().real(path);
+            let place = policy.place(path.as_os_str().as_encoded_bytes());
+            place.decide(access, false, 0).action.permits()
+        };
+        // A tool that cannot read its settings would turn to the public registry.
+        for (file, variable, text) in source.machine.registries.stand_ins() {
+            if document.has_rule("registries") && !may(Access::Read, file) {
+                let mut copy = NamedTempFile::with_prefix("guard-settings-")?;
+                copy.write_all(text.as_bytes())?;
+                command.env_remove(variable.to_uppercase()).env(variable, copy.path());
+                this.stand_ins.push(copy.into_temp_path());
+            }
+        }
+        // git would fail to make a repository, since it could not copy them.
+        if source.machine.git.has_hooks_in_template()
+            && !may(Access::Write, &source.workspace().join("new/.git/hooks/pre-commit"))
+        {
+            command.env("GIT_TEMPLATE_DIR", "");
+        }
+        let updates = document.profile().and_then(agents::no_updates);
+        command.envs(updates.filter(|(name, _)| env::var_os(name).is_none()));
+        Ok(this)
+    }
+
+    fn hide_secrets(&mut self, command: &mut Command, document: &Document) {
+        for (name, value) in env::vars_os() {
+            let (shown, text) = (name.to_string_lossy(), value.to_string_lossy());
+            let bare = secrets::without_logins(&text);
+            match document.exposure(name.as_encoded_bytes()) {
+                Exposure::Kept => continue,
+                Exposure::Screened if !secrets::is_in(&shown, &text) => match bare == text {
+                    true => continue,
+                    false => command.env(&name, bare),
+                },
+                Exposure::Screened | Exposure::Hidden => command.env_remove(&name),
+            };
+            self.hidden.push(shown.into_owned());
+        }
+        self.hidden.sort_unstable();
+    }
+}

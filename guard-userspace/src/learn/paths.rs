@@ -1,0 +1,138 @@
+//! Folds the paths that a run used into a few patterns that allow little more.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use guard_policy::escape;
+
+use super::Programs;
+
+/// A folder stands for its entries once this many of them are used, or all.
+const MANY: usize = 8;
+/// Under home, these hold the files of many programs.
+const SHARED: [&str; 6] = [".config", ".cache", ".local", ".local/share", ".local/state", ".var"];
+
+#[derive(Default)]
+pub struct Pattern {
+    /// Whether it covers all that is beneath it.
+    is_whole: bool,
+    /// How many of the run's paths it stands for.
+    pub count: usize,
+    pub programs: Programs,
+}
+
+impl Pattern {
+    pub fn by(programs: &Programs) -> Self {
+        Self { is_whole: true, count: 1, programs: programs.clone() }
+    }
+}
+
+pub struct Folding<'a> {
+    /// The real paths.
+    pub home: &'a Path,
+    pub workspace: &'a Path,
+    /// The folders that the run has made.
+    pub made: &'a BTreeSet<PathBuf>,
+}
+
+impl Folding<'_> {
+    pub fn fold(&self, used: &BTreeMap<PathBuf, Programs>) -> BTreeMap<String, Pattern> {
+        let mut by_depth: BTreeMap<usize, BTreeMap<PathBuf, Pattern>> = BTreeMap::new();
+        for (path, programs) in used {
+            let is_whole = !path.is_dir() || (self.made.contains(path) && !self.is_shared(path));
+            let pattern = Pattern { is_whole, ..Pattern::by(programs) };
+            by_depth.entry(path.components().count()).or_default().insert(path.clone(), pattern);
+        }
+        let mut kept = BTreeMap::new();
+        while let Some((depth, level)) = by_depth.pop_last() {
+            let mut entries: BTreeMap<&Path, usize> = BTreeMap::new();
+            for parent in level.iter().filter(|it| it.1.is_whole).filter_map(|it| it.0.parent()) {
+                *entries.entry(parent).or_default() += 1;
+            }
+            for (folder, count) in entries {
+                // One entry is all only of a folder that the run has looked into.
+                let is_all = || {
+                    (count > 1 || used.contains_key(folder))
+                        && fs::read_dir(folder).is_ok_and(|all| all.take(MANY).count() == count)
+                };
+                if !self.is_shared(folder) && (count >= MANY || is_all()) {
+                    let above = by_depth.entry(depth - 1).or_default();
+                    above.entry(folder.to_owned()).or_default().is_whole = true;
+                }
+            }
+            kept.extend(level);
+        }
+
+        // Sorted, a folder comes just before all that is in it.
+        let mut patterns: BTreeMap<String, Pattern> = BTreeMap::new();
+        let mut covering: Option<(PathBuf, String)> = None;
+        for (path, own) in kept {
+            covering = covering.filter(|(folder, _)| path.starts_with(folder));
+            let text = covering.clone().map_or_else(|| self.spell(&path, &own), |it| it.1);
+            covering = covering.or(own.is_whole.then(|| (path, text.clone())));
+            let pattern = patterns.entry(text).or_default();
+            pattern.count += own.count;
+            pattern.programs.extend(own.programs);
+        }
+        patterns
+    }
+
+    fn is_shared(&self, folder: &Path) -> bool {
+        self.home.starts_with(folder)
+            || folder.components().count() <= 2
+            || folder.parent() == Some("/home".as_ref())
+            || SHARED.iter().any(|name| folder == self.home.join(name))
+    }
+
+    fn spell(&self, path: &Path, pattern: &Pattern) -> String {
+        let is_number = |name: &[u8]| name.iter().all(u8::is_ascii_digit);
+        let roots = [(self.workspace, "${workspace}"), (self.home, "~")];
+        let within =
+            roots.iter().find_map(|(root, text)| Some((*text, path.strip_prefix(root).ok()?)));
+        let (root, rest) = within.unwrap_or(("", path.strip_prefix("/").unwrap_or(path)));
+        let mut names: Vec<String> = rest.iter().map(|name| escape(name.as_bytes())).collect();
+        if path.starts_with("/proc") || path.starts_with("/dev/pts") {
+            names.iter_mut().filter(|it| is_number(it.as_bytes())).for_each(|it| *it = "*".into());
+        } else if let Some(name) = names.last_mut().filter(|_| path.symlink_metadata().is_err()) {
+            *name = without_chance(name);
+        }
+        let ending = (!pattern.is_whole).then(|| ".".to_owned());
+        [root.to_owned()].into_iter().chain(names).chain(ending).collect::<Vec<_>>().join("/")
+    }
+}
+
+/// A temporary name, with a `*` for each part that will be different next time. Enough of the
+/// name must be left to tell it from others.
+fn without_chance(name: &str) -> String {
+    let is_random = |part: &str| {
+        let is_mixed = part.contains(char::is_uppercase) && part.contains(char::is_lowercase);
+        part.contains(|c: char| c.is_ascii_digit()) || (is_mixed && part.len() == 6)
+    };
+    let mut pattern = String::new();
+    for piece in name.split_inclusive(|c: char| !c.is_ascii_alphanumeric()) {
+        let part = piece.trim_end_matches(|c: char| !c.is_ascii_alphanumeric());
+        pattern += match is_random(part) {
+            true if part.starts_with("tmp") => "tmp*",
+            true => "*",
+            false => part,
+        };
+        pattern += &piece[part.len()..];
+    }
+    let stem = pattern.rsplit_once('.').filter(|it| it.1 != "tmp").map_or(&*pattern, |it| it.0);
+    if stem.chars().filter(|c| c.is_alphabetic()).count() >= 3 { pattern } else { name.to_owned() }
+}
+
+#[cfg(test)]
+#[test]
+fn only_what_is_random_in_a_name_is_left_open() {
+    for (name, pattern) in [
+        (".app.json.tmp.4242.9f3a", ".app.json.tmp.*.*"),
+        ("tmpk2j4h_x", "tmp*_x"),
+        ("notes.lock", "notes.lock"),
+        ("2026.json", "2026.json"),
+    ] {
+        assert_eq!(without_chance(name), pattern);
+    }
+}

@@ -1,0 +1,189 @@
+//! Finds the policy that applies, and compiles it for this machine.
+
+mod flags;
+mod installations;
+mod links;
+mod machine;
+pub mod registries;
+
+use std::env;
+use std::io::ErrorKind;
+use std::path::{self, Component, Path, PathBuf};
+
+use anyhow::{Context as _, Result, ensure};
+use guard_policy::{Access, Context, Document, Layers, Policy, Protected};
+use nix::unistd::{User, getuid};
+
+pub use self::installations::find_program;
+pub use self::links::Links;
+use self::machine::Machine;
+use crate::cli::Rules;
+use crate::git::Repository;
+use crate::layout::Layout;
+
+const SYSTEM_CONFIG: &str = "/etc/guard";
+const USER_CONFIG: &str = ".config/guard";
+const PROJECT_FILE: &str = ".guard.yaml";
+
+/// The home folder that the password database gives this process's user.
+pub fn listed_home() -> Option<PathBuf> {
+    User::from_uid(getuid()).ok().flatten().map(|user| user.dir)
+}
+
+/// What `~` means.
+pub fn home() -> Result<PathBuf> {
+    let home = env::home_dir().filter(|home| home.is_absolute());
+    home.context("cannot tell what `~` means: set HOME to an absolute path")
+}
+
+/// A policy that is there but cannot be read must be an error, not a quiet change of rules.
+fn is_there(file: &Path) -> bool {
+    let is_absent = |error: std::io::Error| {
+        matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+    };
+    !file.symlink_metadata().is_err_and(is_absent)
+}
+
+/// The named policy, or else the user's, the system's or the built-in one.
+pub fn choose(named: Option<&Path>, home: &Path) -> PathBuf {
+    let mut usual = [home.join(USER_CONFIG), SYSTEM_CONFIG.into()]
+        .into_iter()
+        .map(|folder| folder.join("policy.yaml"));
+    named.map(Path::to_owned).or_else(|| usual.find(|it| is_there(it))).unwrap_or("default".into())
+}
+
+fn workspace(rules: &Rules) -> Result<PathBuf> {
+    let given = rules.workspace.as_deref().unwrap_or(Path::new("."));
+    let real = given
+        .canonicalize()
+        .with_context(|| format!("cannot find the workspace {}", given.display()))?;
+    ensure!(real.is_dir(), "the workspace {} is not a folder", given.display());
+    // As it was given where possible, so that the links on the way to it are kept from changing.
+    let has_dots = given.components().any(|part| part == Component::ParentDir);
+    Ok(if has_dots { real } else { path::absolute(given)? })
+}
+
+/// All that a run's policy is made from. It is settled once, so that a reload reads the same
+/// files, and nothing that the run has done to its repository meanwhile widens it.
+pub struct Source {
+    pub policy: PathBuf,
+    /// The file that `--learn` will write.
+    pub learned: Option<PathBuf>,
+    pub machine: Machine,
+    workspace: PathBuf,
+    rules: Rules,
+    layout: Layout,
+}
+
+impl Source {
+    /// `command` is the program that the run starts.
+    pub fn new(
+        rules: &Rules,
+        home: &Path,
+        layout: &Layout,
+        command: Option<&Path>,
+    ) -> Result<Self> {
+        let workspace = workspace(rules)?;
+        let profile = rules.profile.clone().or_else(|| crate::agents::profile_of(command?));
+        Ok(Self {
+            policy: choose(rules.policy.as_deref(), home),
+            learned: None,
+            machine: Machine::new(home, &workspace.canonicalize()?, command),
+            workspace,
+            rules: Rules {
+                profile: profile.filter(|name| name != "none"),
+                allow_read: flags::patterns(&rules.allow_read)?,
+                allow_write: flags::patterns(&rules.allow_write)?,
+                ..rules.clone()
+            },
+            layout: layout.clone(),
+        })
+    }
+
+    pub fn home(&self) -> &Path {
+        &self.machine.home
+    }
+
+    /// The workspace's real path.
+    pub fn workspace(&self) -> &Path {
+        &self.machine.workspace
+    }
+
+    pub fn repository(&self) -> Option<&Repository> {
+        self.machine.repository.as_ref()
+    }
+
+    /// Where a project's file can be: from the workspace up to the top of its repository.
+    fn project_places(&self) -> impl Iterator<Item = PathBuf> {
+        let top = self.repository().map_or(self.workspace(), |it| &it.top);
+        let folders = self.workspace().ancestors().take_while(move |it| it.starts_with(top));
+        folders.map(|folder| folder.join(PROJECT_FILE))
+    }
+
+    pub fn document(&self) -> Result<Document> {
+        let projects: Vec<PathBuf> = self.project_places().filter(|it| is_there(it)).collect();
+        let layers = Layers {
+            profile: self.rules.profile.as_deref(),
+            disable: &self.rules.disable,
+            allow_read: &self.rules.allow_read,
+            allow_write: &self.rules.allow_write,
+            allow_connect: &self.rules.allow_connect,
+            keep_env: &self.rules.keep_env,
+            learns: self.learned.is_some(),
+            projects: &projects,
+        };
+        Ok(Document::load_with(&self.policy, self.home(), &layers)?)
+    }
+
+    /// `labels` are those that a live run knows already.
+    pub fn compile(&self, document: &Document, labels: &[String]) -> Result<Policy> {
+        let (protected, links) = (self.protected(document)?, Links::default());
+        let context = Context {
+            home: self.home(),
+            workspace: &self.workspace,
+            protected: &protected,
+            spellings: &|path| links.spellings(path),
+            machine: &self.machine,
+            labels,
+        };
+        let policy = Policy::compile(document, &context)?;
+        let may_write = |file: &Path| {
+            let place = policy.place(links.real(file).as_os_str().as_encoded_bytes());
+            place.bounds(Access::Write, false).iter().any(|verdict| verdict.action.permits())
+        };
+        let is_stale = self.machine.registries.distrust(may_write);
+        Ok(if is_stale { Policy::compile(document, &context)? } else { policy })
+    }
+
+    /// The guard's own files.
+    fn protected(&self, document: &Document) -> Result<Vec<Protected>> {
+        let standard = Layout::standard();
+        let homes: Vec<PathBuf> = [Some(self.home().to_owned()), listed_home()]
+            .into_iter()
+            .flatten()
+            .filter(|home| home.is_absolute())
+            .collect();
+        let journals = homes.iter().flat_map(|home| crate::journals::places(home));
+        let state = [self.layout.runtime.clone(), standard.runtime, standard.state]
+            .into_iter()
+            .chain(journals)
+            .map(|path| Protected {
+                kinds: &[Access::Read, Access::Write, Access::Connect],
+                path,
+                reason: "A run may not reach the guard's daemon or its state.",
+            });
+        let settings = homes
+            .iter()
+            .map(|home| home.join(USER_CONFIG))
+            .chain([SYSTEM_CONFIG.into(), env::current_exe()?])
+            .chain(document.files().iter().cloned())
+            .chain(self.project_places())
+            .chain(self.learned.clone())
+            .map(|path| Protected {
+                kinds: &[Access::Write],
+                path,
+                reason: "A run may not change the guard or its policy.",
+            });
+        Ok(state.chain(settings).collect())
+    }
+}

@@ -1,0 +1,146 @@
+//! The package registries that the user's own settings name.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use url::Url;
+
+use crate::secrets;
+
+/// How the names of package managers' environment variables start.
+const VARIABLES: [&str; 8] =
+    ["pip_", "uv_", "npm_config_", "pnpm_", "yarn_", "corepack_", "cargo_", "goproxy"];
+/// A URL is a registry's if one of these is in the key before it.
+const KEYS: [&str; 7] =
+    ["registr", "index", "find-links", "find_links", "goproxy", "url", "server"];
+const OTHER_KEYS: [&str; 3] = ["author", "init", "publish"];
+
+/// A file of settings, which need not exist.
+struct File {
+    path: PathBuf,
+    /// The variable that points its tool at another file in its place.
+    redirect: Option<&'static str>,
+    text: String,
+    is_trusted: AtomicBool,
+}
+
+/// For each tool, the files that count for most come last.
+pub struct Registries(Vec<File>);
+
+impl Registries {
+    pub fn find(home: &Path) -> Self {
+        let named = |name| env::var_os(name).map(PathBuf::from).filter(|it| it.is_absolute());
+        let config = named("XDG_CONFIG_HOME").unwrap_or(home.join(".config"));
+        let cargo = named("CARGO_HOME").unwrap_or(home.join(".cargo"));
+        let npm = named("npm_config_userconfig").or(named("NPM_CONFIG_USERCONFIG"));
+        let pip = [home.join(".pip/pip.conf"), config.join("pip/pip.conf")];
+        let pip = pip.into_iter().chain(named("PIP_CONFIG_FILE"));
+        let system = [
+            "/etc/pip.conf",
+            "/etc/xdg/pip/pip.conf",
+            "/etc/uv/uv.toml",
+            "/etc/npmrc",
+            "/usr/etc/npmrc",
+            "/usr/local/etc/npmrc",
+        ];
+        let others = (system.into_iter().map(PathBuf::from))
+            .chain(["uv/uv.toml", "pnpm/rc", "go/env"].map(|name| config.join(name)))
+            .chain([".yarnrc", ".yarnrc.yml"].map(|name| home.join(name)))
+            .chain(["config", "config.toml"].map(|name| cargo.join(name)))
+            .chain(["UV_CONFIG_FILE", "NPM_CONFIG_GLOBALCONFIG"].into_iter().filter_map(named));
+        let files = (others.map(|path| (path, None)))
+            .chain(pip.map(|path| (path, Some("PIP_CONFIG_FILE"))))
+            .chain([(npm.unwrap_or(home.join(".npmrc")), Some("npm_config_userconfig"))])
+            .filter(|(path, _)| !path.starts_with("/dev/null"));
+        let read = |(path, redirect): (PathBuf, _)| {
+            let bytes = crate::files::read_small(&path).unwrap_or_default();
+            let text = encoding_rs::UTF_8.decode(&bytes).0.into_owned();
+            File { path, redirect, text, is_trusted: true.into() }
+        };
+        Self(files.map(read).collect())
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = PathBuf> {
+        self.0.iter().map(|file| file.path.clone())
+    }
+
+    pub fn files_with_logins(&self) -> impl Iterator<Item = PathBuf> {
+        let has_login = |file: &&File| file.text.lines().any(secrets::is_in_setting);
+        self.0.iter().filter(has_login).map(|file| file.path.clone())
+    }
+
+    /// Each as `HOST:PORT`.
+    pub fn hosts(&self) -> Vec<String> {
+        let settings = env::vars_os()
+            .map(|(name, value)| format!("{}={}", name.display(), value.display()).to_lowercase())
+            .filter(|setting| VARIABLES.iter().any(|start| setting.starts_with(start)));
+        let trusted = self.0.iter().filter(|file| file.is_trusted.load(Relaxed));
+        let texts = trusted.map(|file| file.text.clone()).chain(settings);
+        let mut hosts: Vec<String> = texts.flat_map(|text| hosts_in(&text)).collect();
+        hosts.sort_unstable();
+        hosts.dedup();
+        hosts
+    }
+
+    /// Stops heeding the files that a run could write. Returns whether that changes anything.
+    pub fn distrust(&self, may_write: impl Fn(&Path) -> bool) -> bool {
+        let writable = self.0.iter().filter(|file| !file.text.is_empty() && may_write(&file.path));
+        writable.filter(|file| file.is_trusted.swap(false, Relaxed)).count() > 0
+    }
+
+    /// The files that a tool can be pointed away from, each with its variable and with what it
+    /// says apart from logins and comments.
+    pub fn stand_ins(&self) -> impl Iterator<Item = (&Path, &'static str, String)> {
+        self.0.iter().filter(|file| !file.text.is_empty()).filter_map(|file| {
+            let lines = file.text.lines().filter(|line| !is_comment(line));
+            let lines = lines.map(secrets::without_logins).filter(|it| !secrets::is_in_setting(it));
+            Some((&*file.path, file.redirect?, lines.map(|line| line + "\n").collect()))
+        })
+    }
+}
+
+fn is_comment(line: &str) -> bool {
+    line.trim_start().starts_with(['#', ';'])
+}
+
+/// These files are INI, TOML or YAML. In all of them a value follows its key, on that line or below.
+fn hosts_in(text: &str) -> Vec<String> {
+    let (mut hosts, mut key) = (Vec::new(), String::new());
+    for line in text.lines().filter(|line| !is_comment(line)) {
+        let line = line.split(" #").next().unwrap_or(line).to_lowercase();
+        let words = line.split(|c: char| c.is_whitespace() || "\"',|=".contains(c));
+        let before: String = words.clone().take_while(|word| !word.contains("://")).collect();
+        if before.contains(char::is_alphabetic) {
+            key = before;
+        }
+        let has = |names: &[&str]| names.iter().any(|name| key.contains(name));
+        if has(&KEYS) && !has(&OTHER_KEYS) && (key.contains("goproxy") || !key.contains("proxy")) {
+            hosts.extend(words.filter_map(destination));
+        }
+    }
+    hosts
+}
+
+/// The `HOST:PORT` of a URL, which may have a prefix such as `sparse+`.
+pub fn destination(url: &str) -> Option<String> {
+    let (scheme, rest) = url.trim().split_once("://")?;
+    let url = Url::parse(&format!("{}://{rest}", scheme.rsplit('+').next()?)).ok()?;
+    let port = url.port_or_known_default().or((url.scheme() == "ssh").then_some(22))?;
+    Some(format!("{}:{port}", url.host_str()?))
+}
+
+#[cfg(test)]
+#[test]
+fn registries_are_found_in_each_tools_syntax() {
+    let text = "[global]\r\nindex-url = https://me:pw@A.test/simple # https://no.test\r\n\
+        extra-index-url =\n    http://b.test:8080/\n    https://c.test\n\
+        proxy = http://proxy.test:3128\n; registry=https://no.test\n\
+        @corp:registry=https://d.test/\ninit-author-url=https://no.test\n\
+        mirror = { index = \"sparse+https://e.test/index/\" }\nindex = 'ssh://git@f.test/x'\n\
+        GOPROXY=https://g.test,https://[::1]:81|direct\nfind-links = file:///opt/wheels\n";
+    let expected =
+        "a.test:443 b.test:8080 c.test:443 d.test:443 e.test:443 f.test:22 g.test:443 [::1]:81";
+    assert_eq!(hosts_in(text).join(" "), expected);
+}

@@ -1,0 +1,135 @@
+//! What looks like a secret, in the environment or in a line of settings.
+
+use std::path::Path;
+
+/// Anywhere in a name.
+const PARTS: [&str; 8] =
+    ["SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "APIKEY", "WEBHOOK", "AUTHIDENT"];
+/// As a whole word of a name.
+const WORDS: [&str; 14] = [
+    "KEY",
+    "KEYS",
+    "PASS",
+    "PWD",
+    "PW",
+    "PAT",
+    "AUTH",
+    "AUTHORIZATION",
+    "DSN",
+    "COOKIE",
+    "JWT",
+    "CREDS",
+    "BEARER",
+    "HEADERS",
+];
+/// A name with such a word is about a secret, and does not hold it.
+const HARMLESS: [&str; 6] = ["PUBLIC", "PUBLISHABLE", "PROVIDER", "PROVIDERS", "TYPE", "METHOD"];
+/// How well-known tokens start.
+const STARTS: [&str; 14] = [
+    "ghp_",
+    "gho_",
+    "ghs_",
+    "ghu_",
+    "github_pat_",
+    "glpat-",
+    "sk-",
+    "sk_live_",
+    "xox",
+    "AKIA",
+    "AIza",
+    "npm_",
+    "pypi-",
+    "eyJ",
+];
+
+/// Whether a variable or a setting holds a secret, other than the login of a URL.
+pub fn is_in(name: &str, value: &str) -> bool {
+    let is_token = value.len() >= 20
+        && !value.contains([' ', '/'])
+        && value.contains(|c: char| c.is_ascii_digit())
+        && STARTS.iter().any(|start| value.starts_with(start));
+    let has_password = ["password=", "pwd=", "accountkey=", "private key-----"]
+        .iter()
+        .any(|sign| value.to_lowercase().contains(sign));
+    is_token || has_password || (names_one(name) && could_be_one(value))
+}
+
+fn names_one(name: &str) -> bool {
+    let name = name.to_uppercase();
+    let words: Vec<&str> = name.split(|c: char| !c.is_alphanumeric()).collect();
+    let is_secret = |word: &&str| WORDS.contains(word) || word.ends_with("TOKEN");
+    PARTS.iter().any(|part| name.contains(part) && !name.contains("CREDENTIAL-PROVIDER"))
+        || (words.iter().any(is_secret) && !words.iter().any(|word| HARMLESS.contains(word)))
+}
+
+fn could_be_one(value: &str) -> bool {
+    let is_switch = ["", "0", "1", "true", "false"].contains(&&*value.to_lowercase());
+    let is_place = value.starts_with('/') && Path::new(value).exists();
+    !is_switch && !is_place
+}
+
+/// Whether a line of INI, TOML or YAML holds a secret, even in a comment.
+pub fn is_in_setting(line: &str) -> bool {
+    let pair = line.split_once('=').or_else(|| line.split_once(": "));
+    // npm puts a registry before the key.
+    let is_secret = |(key, value): (&str, &str)| {
+        is_in(key.rsplit(':').next().unwrap_or(key), value.trim().trim_matches(['"', '\'']))
+    };
+    pair.is_some_and(is_secret) || without_logins(line) != line
+}
+
+/// The text with the password taken out of each URL, and the name too, which may be a token.
+pub fn without_logins(text: &str) -> String {
+    let mut parts = text.split("://");
+    let mut kept = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let end = part.find(|c: char| c == '/' || c.is_whitespace()).unwrap_or(part.len());
+        let is_web = kept.ends_with("http") || kept.ends_with("https");
+        let login = part[..end].rfind('@').filter(|at| is_web || part[..*at].contains(':'));
+        kept.push_str("://");
+        kept.push_str(&part[login.map_or(0, |at| at + 1)..]);
+    }
+    kept
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_are_known_by_name_or_by_value() {
+        let names = "DEPLOY_TOKEN PGPASSWORD MYSQL_PWD AWS_ACCESS_KEY_ID npm_config__authToken \
+                     SENTRY_DSN stripe_secret GH_PAT SLACK_WEBHOOK_URL";
+        for name in names.split(' ') {
+            assert!(is_in(name, "/hunter2"), "{name}");
+        }
+        assert!(is_in("X", &format!("ghp_{}", "a1".repeat(18))));
+        assert!(is_in("DB", "Server=db;Password=hunter2"));
+        for (name, value) in [
+            ("PWD", "/"),
+            ("SSH_AUTH_SOCK", "/dev/null"),
+            ("GIT_AUTHOR_NAME", "Dev"),
+            ("TOKENIZERS_PARALLELISM", "yes"),
+            ("MAX_THINKING_TOKENS", "8000"),
+            ("USE_AUTH", "true"),
+            ("KEYBOARD", "us"),
+            ("STRIPE_PUBLISHABLE_KEY", "x"),
+        ] {
+            assert!(!is_in(name, value), "{name}");
+        }
+    }
+
+    #[test]
+    fn logins_leave_urls() {
+        for (given, kept) in [
+            ("postgres://me:p@ss@db:5432/x", "postgres://db:5432/x"),
+            ("https://token@a.test/ https://u:p@b.test", "https://a.test/ https://b.test"),
+            ("ssh://git@a.test/x", "ssh://git@a.test/x"),
+            ("https://a.test/@scope", "https://a.test/@scope"),
+        ] {
+            assert_eq!(without_logins(given), kept);
+        }
+        assert!(is_in_setting("//a.test/:_authToken=abc") && is_in_setting("token = \"abc\""));
+        assert!(!is_in_setting("@auth:registry=https://a.test") && !is_in_setting("jobs = 4"));
+    }
+}

@@ -1,0 +1,156 @@
+//! Compares the followed files with their copies, once no process of the run is left.
+
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use guard_audit::{Kind, Process};
+use guard_policy::{Access, Request, Settings as File, Verdict};
+
+use super::saved::{Saved, Unlocked, names_in};
+use super::{CLAUDE, CONFIGS, Folder, HOOKS, Settings, claude, git};
+use crate::git::is_git_folder;
+use crate::record::{Note, REVERT, clip, keep_text};
+use crate::supervisor::Run;
+
+/// Whether a key with a value must go.
+pub type Objects<'a> = &'a mut dyn FnMut(&[u8], &[u8]) -> bool;
+
+/// How many keys a record names.
+const NAMED: usize = 8;
+
+struct Sweep<'a> {
+    run: &'a Run,
+    process: &'a Arc<Process>,
+    /// Where a file is kept as the run left it. It may have the user's own changes too.
+    keepsakes: &'a dyn Fn(&[u8]) -> Option<PathBuf>,
+}
+
+impl Settings {
+    pub fn sweep(
+        &self,
+        run: &Run,
+        process: &Arc<Process>,
+        keepsakes: &dyn Fn(&[u8]) -> Option<PathBuf>,
+    ) {
+        let sweep = Sweep { run, process, keepsakes };
+        for (path, folder) in std::mem::take(&mut *self.0.lock().unwrap()) {
+            let mut unlocked = Unlocked::default();
+            if unlocked.reach(&path) {
+                sweep.folder(&path, folder, &mut unlocked);
+            }
+        }
+    }
+}
+
+impl Sweep<'_> {
+    fn folder(&self, path: &Path, mut folder: Folder, unlocked: &mut Unlocked) {
+        if folder.is_new && is_git_folder(path) {
+            let all = CONFIGS.into_iter().chain([HOOKS]);
+            folder.before.extend(all.map(|name| (name.into(), Saved::Nothing)));
+            folder.listed.insert(HOOKS.into());
+        }
+        for listed in &folder.listed {
+            unlocked.reach(&path.join(listed));
+            for name in names_in(path, listed) {
+                folder.before.entry(name).or_insert(Saved::Nothing);
+            }
+        }
+        for (name, before) in &folder.before {
+            let file = path.join(name);
+            if !unlocked.reach(file.parent().unwrap_or(path)) {
+                continue;
+            }
+            match (name.to_str().unwrap_or_default(), Saved::at(&file)) {
+                (_, Saved::Nothing | Saved::Folder) => {}
+                (CLAUDE, now) => self.keys(File::Claude, &file, before, now),
+                (name, now) if CONFIGS.contains(&name) => self.keys(File::Git, &file, before, now),
+                (_, now) if now == *before => {}
+                _ => self.hook(path, name, before),
+            }
+        }
+    }
+
+    /// A hook goes if the rules would have refused it in a folder named `.git`.
+    fn hook(&self, folder: &Path, name: &Path, before: &Saved) {
+        let decide = |path: &Path| {
+            let path = path.as_os_str().as_bytes();
+            let request = Request::File { access: Access::Write, path, is_dir: false };
+            self.run.policy().decide(&request, self.run.facts(0))
+        };
+        let last = name.components().nth(1).map_or("pre-commit".as_ref(), |it| it.as_os_str());
+        let (file, verdict) = (folder.join(name), decide(&folder.join(".git/hooks").join(last)));
+        // What the run could not write is somebody else's change, or had a person's consent.
+        if !verdict.action.permits() && decide(&file).action.permits() {
+            self.put(&file, before, verdict, "It is as it was before.".into());
+        }
+    }
+
+    fn keys(&self, kind: File, file: &Path, before: &Saved, now: Saved) {
+        let decide = |key: &[u8], value: &[u8]| {
+            self.run.policy().decide(&Request::Setting { file: kind, key, value }, 0)
+        };
+        let mut found: Vec<(Verdict<'static>, Vec<String>)> = Vec::new();
+        let objects = &mut |key: &[u8], value: &[u8]| {
+            let verdict = decide(key, value);
+            match found.iter_mut().find(|it| it.0 == verdict) {
+                Some((_, keys)) => keys.extend((keys.len() < NAMED).then(|| clip(key, 100))),
+                None if verdict.rule != guard_policy::DEFAULT_RULE => {
+                    found.push((verdict, vec![clip(key, 100)]));
+                }
+                None => {}
+            }
+            !verdict.action.permits()
+        };
+        let folder = file.parent().unwrap_or(file);
+        let cleaned = match (&now, kind) {
+            (Saved::File { bytes, mode }, File::Git) => {
+                Some((git::clean(folder, before.bytes(), bytes, objects), *mode))
+            }
+            (Saved::File { bytes, mode }, File::Claude) => {
+                claude::clean(before.bytes(), bytes, objects).map(|bytes| (bytes, *mode))
+            }
+            _ => None,
+        };
+        let strictest = self.run.policy().strictest_on(kind);
+        let Some((bytes, mode)) = cleaned else {
+            if now != *before && !strictest.action.permits() {
+                let remark = "It was left a link or unreadable, so it is as it was before.";
+                self.put(file, before, strictest, remark.into());
+            }
+            return;
+        };
+        let cleaned = Saved::File { bytes, mode };
+        // A later run could write through another name of the file.
+        if !strictest.action.permits() && file.metadata().is_ok_and(|about| about.nlink() > 1) {
+            let _ = cleaned.put(file, self.run.journal.as_ref());
+        }
+        for (verdict, keys) in found {
+            let keys = keys.join(", ");
+            if verdict.action.permits() {
+                self.record(file, verdict, format!("The run set {keys}."));
+                continue;
+            }
+            let copy = (self.keepsakes)(now.bytes());
+            let copy =
+                copy.map_or(String::new(), |it| format!(" A copy with it is {}", it.display()));
+            self.put(file, &cleaned, verdict, format!("Taken out: {keys}.{copy}"));
+        }
+    }
+
+    fn put(&self, file: &Path, saved: &Saved, verdict: Verdict<'static>, remark: String) {
+        let remark = match saved.put(file, self.run.journal.as_ref()) {
+            Ok(()) => remark,
+            Err(error) => format!("CHECK THIS FILE: it could not be mended: {error}."),
+        };
+        self.record(file, verdict, remark);
+    }
+
+    fn record(&self, file: &Path, verdict: Verdict<'static>, remark: String) {
+        let reason = keep_text(format!("{} {remark}", verdict.reason.unwrap_or_default()).trim());
+        let verdict = Verdict { reason: Some(reason), ..verdict };
+        let note = Note::new(Kind::Write, verdict, file.as_os_str().as_bytes());
+        self.run.recorder.add(self.process, Note { operation: Some(REVERT), ..note });
+    }
+}

@@ -1,0 +1,26 @@
+# What Claude Code needs. A run gets it when its command is `claude`.
+version: 1
+extends: [default]
+env:
+  keep: ["ANTHROPIC_{API_KEY,AUTH_TOKEN,CUSTOM_HEADERS,FOUNDRY_API_KEY}", CLAUDE_CODE_OAUTH_TOKEN, AWS_BEARER_TOKEN_BEDROCK]
+rules:
+  - id: claude-state
+    action: allow
+    files:
+      - ~/{.claude,.claude.json,.claude.json.*,.local/state/claude}
+      - ${env:CLAUDE_CONFIG_DIR}
+      - ${env:XDG_RUNTIME_DIR}/{cc-socks,claude*}
+    reason: Claude Code keeps its sessions and its login here.
+
+  - id: claude-reading
+    action: allow
+    read:
+      - ~/.local/share/claude
+      - ~/.claude/{settings.json,CLAUDE.md,rules,commands,agents,skills,hooks}
+      - ${parents}/{CLAUDE.md,CLAUDE.local.md,AGENTS.md,.mcp.json,.claude/{CLAUDE.md,rules}}
+    reason: Claude Code reads its own program, and instructions in each folder above a project.
+
+  - id: claude-hosts
+    action: allow
+    connect: "{claude.ai,claude.com,{platform,code,docs}.claude.com,{console,statsig,mcp-proxy}.anthropic.com}:443"
+    reason: Claude Code signs in and reads its documentation here.

@@ -1,0 +1,20 @@
+# What Gemini CLI needs. A run gets it when its command is `gemini`.
+version: 1
+extends: [default]
+env:
+  keep: ["{GEMINI,GOOGLE}_API_KEY"]
+rules:
+  - id: gemini-state
+    action: allow
+    files: ~/.gemini
+    reason: Gemini CLI keeps its sessions and its login here.
+
+  - id: gemini-reading
+    action: allow
+    read: ["~/{.agents,.gemini/{settings.json,GEMINI.md}}", "${parents}/{GEMINI.md,AGENTS.md}"]
+    reason: Gemini CLI reads its settings, and instructions in each folder above a project.
+
+  - id: gemini-hosts
+    action: allow
+    connect: "{cloudcode-pa,oauth2,aiplatform,*-aiplatform,play}.googleapis.com:443"
+    reason: Gemini CLI signs in here, and with that login reaches its model here too.

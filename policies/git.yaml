@@ -1,0 +1,49 @@
+# git works, and leaves nothing behind that would run when you next use it yourself.
+version: 1
+rules:
+  - id: repository
+    action: allow
+    read: ["${repository}", "${git_settings}"]
+    files: ${git_folder}
+    reason: A linked worktree, a submodule or a subfolder keeps its history outside the workspace.
+
+  - id: ssh
+    action: allow
+    read: ["~/.ssh/{config,config.d,known_hosts,known_hosts2,allowed_signers,*.pub}"]
+    connect: unix:${env:SSH_AUTH_SOCK}
+    reason: git signs in through your ssh-agent, which keeps the keys to itself.
+
+  - id: git-hooks
+    action: deny
+    write:
+      - ${git_hooks}
+      - "**/*.git/{,modules/**/}hooks/*"
+      - "**/.git/commondir"
+      - ${workspace}/{.husky,.githooks,.lefthook,.pre-commit-config.yaml,{,.}lefthook{,-local}.{yml,yaml,toml,json}}
+    # husky writes its own folder again at each `npm install`. Any change to it is put back.
+    except: ["**/hooks/*.sample", "**/*.git/modules/**/refs", "${workspace}/**/.husky/_"]
+    reason: A hook would run unguarded when you next use git.
+
+  - id: git-includes
+    action: deny
+    write: ["${git_settings}", "${git_includes}"]
+    reason: git's settings can name programs, which would run unguarded when you next use it.
+
+  - id: git-config
+    action: deny
+    settings:
+      - git:*{cmd,command,program,helper,editor,pager,hook,driver,textconv,askpass,browser}
+      - git:{include.path,includeif.*,init.templatedir,safe.*,hook.*,pager.*,instaweb.*,tig.*}
+      - git:core.{hookspath,fsmonitor,gitproxy,worktree}
+      - git:{filter.*.{clean,smudge,process},diff.external,interactive.difffilter,rebase.instructionformat}
+      - git:{difftool,mergetool,browser,man}.*.path
+      - git:{remote.*.{uploadpack,receivepack,vcs},protocol.*allow,imap.tunnel,sendemail.*smtpserver}
+      - git:{remote.*.proxy,http.*{proxy,sslverify,sslcainfo,sslcapath}}
+      - git:lfs.{customtransfer.*,extension.*,*standalonetransferagent}
+      - git:submodule.*.update=!*
+      - git:alias.*=*[!a-z-]*
+    except:
+      - git:{core.fsmonitor,pager.*,color.pager}={true,false}
+      - git:core.{pager=cat,editor=true}
+      - git:filter.lfs.*=git-lfs {clean -- %f,smudge -- %f,filter-process}
+    reason: That key would run a program, or misdirect git, when you next use it.

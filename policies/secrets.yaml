@@ -1,0 +1,72 @@
+# Credentials stay out of reach, even where the workspace or another rule covers them.
+version: 1
+env:
+  hide: ["${secrets}", BW_SESSION, OP_SESSION_*]
+  # A proxy is of no use without its password. The others only look like secrets.
+  keep: ["{http,https,all}_proxy", "{HTTP,HTTPS,ALL}_PROXY", GIT_CONFIG_KEY_*, COREPACK_INTEGRITY_KEYS]
+rules:
+  - id: keys
+    action: deny
+    files:
+      - ~/{.ssh,.gnupg,.password-store,.pki,.config/{sops,age,op,1Password,Bitwarden*}}
+      - ~/.local/share/{keyrings,kwalletd,pki}
+      - /etc/{ssh/ssh_host_*_key,ssl/private}
+      - /tmp/krb5cc_*
+    except: ["~/.ssh/{config,config.d,known_hosts,known_hosts2,allowed_signers,*.pub}"]
+    reason: Private keys stay out of the agent's reach.
+
+  - id: cloud-credentials
+    action: deny
+    files:
+      - ~/{.aws,.azure,.kube,.oci,.fly,.pulumi/credentials.json,.vault-token,.terraformrc,.terraform.d/credentials*}
+      - ~/.config/{gcloud,doctl,rclone,hcloud,heroku,netlify,.wrangler}
+      - /{run,var/run}/{secrets,credentials}
+    reason: Cloud credentials stay out of the agent's reach.
+
+  - id: tokens
+    action: deny
+    files:
+      - ~/{.netrc,.git-credentials,.pgpass,.my.cnf,.npmrc,.pypirc,.Xauthority}
+      - "{~/.cargo,${env:CARGO_HOME}}/credentials{,.toml}"
+      - ~/{.gem/credentials,.docker/config.json,.m2/settings{,-security}.xml,.gradle/gradle.properties}
+      - ~/.config/{gh,glab-cli,hub,git/credentials,containers/auth.json,pypoetry/auth.toml}
+      - ~/.local/share/{gem/credentials,uv/credentials,python_keyring}
+      - ~/.cache/huggingface/{token,stored_tokens}
+      - /run/user/*/containers/auth.json
+    connect: ["unix:~/{.cache/git/credential,.git-credential-cache}"]
+    reason: Registry and account tokens stay out of the agent's reach.
+
+  - id: registry-logins
+    action: deny
+    read: ${registry_logins}
+    reason: This file holds a registry's password or token. Move that to a file of its own.
+
+  - id: browsers
+    action: deny
+    files:
+      - ~/{.mozilla,.thunderbird,.librewolf,.var/app,snap}
+      - ~/.{config,cache}/{mozilla,thunderbird,google-chrome*,chromium,BraveSoftware,microsoft-edge*,vivaldi,opera}
+      - ~/.{config,cache}/{Slack,discord,Signal,evolution,keepassxc,thumbnails}
+    reason: Browsers and mail programs hold your logins and messages.
+
+  - id: passwords
+    action: deny
+    files: ["/etc/{shadow,gshadow}{,-}", /etc/security/opasswd, "/var/backups/*shadow*"]
+    reason: Password hashes stay out of the agent's reach.
+
+  - id: histories
+    action: deny
+    files: ["~/.*_history", "~/.local/share/{fish/fish_history,atuin}"]
+    reason: Typed commands often hold secrets.
+
+  - id: env-files
+    action: deny
+    files: ["**/.env", "**/.env.*"]
+    except:
+      - "**/.env{,.*}.{example,sample,template,dist}"
+      # A folder named .env is a Python environment.
+      - "**/.env/"
+      # What a published package holds is no secret of yours.
+      - "**/{node_modules,site-packages}"
+      - ~/{.cargo/{registry,git},go/pkg/mod,.cache/uv}
+    reason: Secrets stay out of the model's context.

@@ -1,0 +1,43 @@
+# Compilers and package managers: their installations to read, and their caches to write.
+version: 1
+rules:
+  - id: toolchains
+    action: allow
+    read:
+      - ${installations}
+      - ${env:{CARGO_HOME,RUSTUP_HOME,GOROOT,JAVA_HOME,NVM_DIR,PNPM_HOME,PYENV_ROOT,VIRTUAL_ENV,CONDA_PREFIX}}
+      - ~/{.cargo,.rustup,bin,go/bin,sdk,.nix-profile,.local/{bin,lib,include,pipx}}
+      - ~/.local/share/{uv,pnpm,pipx,mise,fnm,virtualenvs,gem,cmake,man}
+      - ~/{.nvm,.volta,.fnm,.bun,.deno,.yarn,.npm-global}
+      - ~/{.pyenv,.conda,.virtualenvs,miniconda3,miniforge3,anaconda3,micromamba}
+      - ~/{.rbenv,.rvm,.gem,.sdkman,.gradle,.m2,.dotnet,.asdf,.ghcup,.cabal,.opam}
+    reason: Compilers and runtimes are often installed under the home folder.
+
+  - id: tool-options
+    action: allow
+    read:
+      - ${registry_settings}
+      - ${env:{SSL_CERT_FILE,SSL_CERT_DIR,CURL_CA_BUNDLE,REQUESTS_CA_BUNDLE,NODE_EXTRA_CA_CERTS,PIP_CERT,GIT_SSL_CAINFO}}
+      - ~/.config/{go,mise,uv,ruff,rustfmt,pypoetry/config.toml,ccache}
+      - ${parents}/{.editorconfig,.tool-versions,.python-version,.nvmrc,.node-version,.browserslistrc,.ignore,.gitignore}
+      - ${parents}/{Cargo.toml,rust-toolchain,rust-toolchain.toml,.cargo/config.toml,rustfmt.toml,.rustfmt.toml}
+      - ${parents}/{package.json,pnpm-workspace.yaml,tsconfig.json,pyproject.toml,uv.toml,go.work,go.mod}
+    reason: Tools read their options in the home folder, and in each folder above a project.
+
+  - id: caches
+    action: allow
+    files:
+      - ~/{.cache,.npm,.ccache,.node-gyp,.pnpm-store}
+      - ${env:{XDG_CACHE_HOME,CARGO_TARGET_DIR,GOCACHE,GOMODCACHE,UV_CACHE_DIR,PIP_CACHE_DIR,CCACHE_DIR,SCCACHE_DIR}}
+      - ${env:{npm_config_cache,NPM_CONFIG_CACHE}}
+      - "{~/.cargo,${env:CARGO_HOME}}/{.,registry,git,.package-cache,.package-cache-mutate,.global-cache*}"
+      - "{~/go,${env:GOPATH}}/{.,pkg}"
+      - "{~/.local/share/pnpm,${env:PNPM_HOME}}/{.,store,_tmp_*}"
+      - ~/{.local/state/pnpm,.config/go/.,.config/go/telemetry}
+      - ~/{.m2/repository,.gradle/caches,.bun/install/cache,.yarn/berry/cache}
+    reason: Builds keep what they download and compile.
+
+  - id: standard-folders
+    action: allow
+    write: ~/{.config,.local,.local/share,.local/state}/.
+    reason: The first tool that needs one of these folders makes it. What is in them is judged apart.
