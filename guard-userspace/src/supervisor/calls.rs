@@ -26,10 +26,12 @@ enum Treatment {
     JudgeWithLsm(Handler),
     /// Judged only where Landlock does not keep signals inside the run.
     JudgeSignal(Handler),
+    /// With the narrower test for where it does.
+    JudgePartlySignal(Handler, When),
     /// Answers as a kernel without the call would, so that libraries fall back on one that is judged.
     Absent,
 }
-use Treatment::{Absent, Judge, JudgeOpen, JudgeSignal, JudgeWithLsm};
+use Treatment::{Absent, Judge, JudgeOpen, JudgePartlySignal, JudgeSignal, JudgeWithLsm};
 
 struct Entry {
     number: libc::c_long,
@@ -54,6 +56,7 @@ const O_PATH: u32 = libc::O_PATH as u32;
 /// The flags with which an open does more than read.
 const CHANGES: u32 =
     (libc::O_ACCMODE | libc::O_CREAT | libc::O_TRUNC | libc::O_TMPFILE & !libc::O_DIRECTORY) as u32;
+const TRIES_A_LOCK: When = OneOf(1, &[libc::F_OFD_SETLK as u32, libc::F_OFD_GETLK as u32]);
 const ANY: u32 = u32::MAX;
 const FORBIDDEN: Treatment = Judge(procs::forbidden);
 
@@ -80,7 +83,11 @@ const CALLS: &[&[Entry]] = calls! {
     SYS_setsockopt if net::MAY_BE_ROUTING => Judge(net::setsockopt),
 
     SYS_ioctl if OneOf(1, attr::REQUESTS) => Judge(attr::ioctl),
-    SYS_fcntl if OneOf(1, procs::SET_OWNER) => JudgeSignal(procs::fcntl),
+    SYS_flock if Has(1, libc::LOCK_NB as u32) => Judge(open::try_lock),
+    SYS_fcntl if Not(&Both(&Not(&OneOf(1, procs::SET_OWNER)), &Not(&TRIES_A_LOCK))) => JudgePartlySignal(
+        |c| if procs::SET_OWNER.contains(&(c.int(1) as u32)) { procs::fcntl(c) } else { open::try_lock(c) },
+        TRIES_A_LOCK,
+    ),
 
     SYS_execve => Judge(|c| exec::exec(c, CWD, 0, 0)),
     SYS_execveat => Judge(|c| exec::exec(c, c.int(0), 1, c.int(4))),
@@ -184,9 +191,11 @@ fn find(number: libc::c_long) -> Option<&'static Entry> {
 
 pub(super) fn handler(number: libc::c_long) -> Option<Handler> {
     match find(number)?.treatment {
-        Judge(handler) | JudgeOpen(handler, _) | JudgeSignal(handler) | JudgeWithLsm(handler) => {
-            Some(handler)
-        }
+        Judge(handler)
+        | JudgeOpen(handler, _)
+        | JudgePartlySignal(handler, _)
+        | JudgeSignal(handler)
+        | JudgeWithLsm(handler) => Some(handler),
         Absent => None,
     }
 }
@@ -200,11 +209,16 @@ pub fn filter(scopes_signals: bool, kernel_judges_reads: bool) -> Vec<sock_filte
     filter::compile(entries().filter_map(|entry| {
         let then = match entry.treatment {
             JudgeSignal(_) if scopes_signals => return None,
+            JudgePartlySignal(_, when) if scopes_signals => {
+                return Some((entry.number, when, Then::Trap));
+            }
             JudgeOpen(_, when) if kernel_judges_reads => {
                 return Some((entry.number, when, Then::Trap));
             }
             JudgeWithLsm(_) if !kernel_judges_reads => return None,
-            Judge(_) | JudgeOpen(..) | JudgeSignal(_) | JudgeWithLsm(_) => Then::Trap,
+            Judge(_) | JudgeOpen(..) | JudgePartlySignal(..) | JudgeSignal(_) | JudgeWithLsm(_) => {
+                Then::Trap
+            }
             Absent => Then::Fail(ENOSYS),
         };
         Some((entry.number, entry.when, then))

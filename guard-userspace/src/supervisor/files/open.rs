@@ -269,3 +269,9 @@ fn is_a_strangers_trap(object: &Object) -> bool {
             && folder.st_mode & shared_with() != 0
     })
 }
+
+/// Takes or tests a lock without waiting. A lock lasts until a file's last descriptor is closed,
+/// and that may be the one here of a file that was just handed over.
+pub fn try_lock(call: &Call) -> Outcome {
+    Ok(call.supervisor.between_answers(|| Answer::Continue))
+}

@@ -220,4 +220,7 @@ def locks_end_with_close():
         fd = os.open("lock", os.O_CREAT | os.O_RDWR)
         fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
         os.close(fd)
+        fd = os.open("lock", os.O_RDWR)
+        fcntl.fcntl(fd, fcntl.F_OFD_SETLK, bytes([fcntl.F_WRLCK]) + bytes(31))
+        os.close(fd)
     print("never contended")
