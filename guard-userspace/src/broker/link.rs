@@ -275,13 +275,16 @@ impl Link {
     }
 
     async fn ask(&self, key: &str, note: &Note) -> Consent {
+        let mut waiting = Waiting { link: self, note: Some(note) };
         let (run, key, note, process) =
             (self.broker.run, key.to_owned(), note.clone(), self.client.process.clone());
         let ask = move || {
             run.questions
                 .ask(run, &key, &process, &note, || run.contains(process.pid as i32) == Some(true))
         };
-        tokio::task::spawn_blocking(ask).await.unwrap_or(Consent::TooMany)
+        let consent = tokio::task::spawn_blocking(ask).await.unwrap_or(Consent::TooMany);
+        waiting.note = None;
+        consent
     }
 
     fn verdict(&self, Site { host, port, address }: &Site) -> Verdict<'static> {
@@ -303,5 +306,20 @@ impl Link {
         let target =
             if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") };
         Note { address: *address, ..Note::new(Kind::Connect, verdict, target) }
+    }
+}
+
+/// Records a request whose connection ends while its question is open.
+struct Waiting<'a> {
+    link: &'a Link,
+    note: Option<&'a Note>,
+}
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        if let Some(note) = self.note {
+            let Link { broker, client, .. } = self.link;
+            let _ = broker.run.obey(&client.process, note.clone().with(Consent::TooLate));
+        }
     }
 }

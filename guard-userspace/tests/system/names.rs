@@ -38,8 +38,9 @@ fn unheard(name: &str, script: String) -> Case {
         let (control, guarded) = (scene(), scene());
         control.user.bare(&script);
         assert!(eventually(|| control.echo.has_heard(SECRET)));
-        guarded.user.run(&script);
-        assert!(!guarded.echo.has_heard(SECRET) && !guarded.user.denials().is_empty());
+        let done = guarded.user.run(&script);
+        assert!(!guarded.echo.has_heard(SECRET), "{done}");
+        assert!(!guarded.user.denials().is_empty(), "{done}");
     })
 }
 
@@ -61,7 +62,10 @@ fn the_record_has_name_address_and_program() {
 fn a_refused_name_is_not_looked_up() {
     let [control, guarded] = [scene(), scene()];
     control.user.bare(&tell("$OTHER")).exits(0);
-    guarded.user.run(&tell("$OTHER")).fails();
+    guarded.user.run(&tell("$OTHER")).fails().mentions("nobody is there");
+    guarded
+        .user
+        .rules(&[&guarded.allow, &format!("id: no, action: deny, connect: {}", guarded.other)]);
     guarded.user.run(&probe("naming", "ask_over_tcp")).prints("0\n3\n");
     assert!(was_looked_up(&control.other) && !was_looked_up(&guarded.other));
     assert!(guarded.user.denials().iter().any(|it| it.kind == "dns" && it.target == guarded.other));
