@@ -26,10 +26,10 @@ rules:
       - git ^rm --cached
       - git ^checkout {--ours,--theirs}
       - git ^stash {push,save,-m,--message}
-      # What git itself runs for `stash`, `worktree add` and `submodule update`.
+      # What git itself runs for `stash`, `worktree add` and `submodule`.
       - git ^reset --hard --no-recurse-submodules
       - git ^checkout --no-overlay -- :/
-      - git ^checkout -q -f ????????????????????????????????????????*
+      - regex: ^git checkout (-q -f [0-9a-f]+|-f -q( -B \S+ \S+)?)$
     reason: This throws away work that is not committed.
 
   - id: discard-files

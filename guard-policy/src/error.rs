@@ -39,7 +39,7 @@ impl Flaw {
 
     /// Suggests the choice that `word` is a misspelling of, or else lists the choices.
     pub fn suggest<'a>(self, word: &str, choices: impl IntoIterator<Item = &'a str>) -> Self {
-        const LISTED: usize = 12;
+        const LISTED: usize = 16;
         let choices: Vec<&str> = choices.into_iter().collect();
         let word: String = word.chars().take(EXCERPT_WIDTH).flat_map(char::to_lowercase).collect();
         let nearest = choices.iter().map(|c| (strsim::osa_distance(&word, c), c)).min();

@@ -55,7 +55,7 @@ pub fn test_in_guest(
 
 /// The words that follow `env`.
 fn system_tests(filter: &[String], short: bool) -> Result<Vec<String>> {
-    shell::need(&[("python3", "python3"), ("ps", "procps")])?;
+    shell::need(&[("python3", "python3"), ("ps", "procps"), ("git", "git")])?;
     let suite = shell::built(&["test", "--no-run", "--workspace", "--test=system"], "system")?;
     let settings = short.then_some("GUARD_TEST_SHORT=1").into_iter();
     // Namespaces of their own keep the tests off the network, and take their mounts with them.

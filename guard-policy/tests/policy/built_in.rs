@@ -11,9 +11,9 @@ fn everyday_work_is_allowed() {
         &[
             ("read /usr/include/stdio.h", "allow system"),
             ("read /proc/7/status", "allow system"),
-            ("read /", "allow list-root"),
-            ("read /home/", "allow list-top-folders"),
-            ("read /home/dev/", "allow list-home"),
+            ("read /", "allow list-folders"),
+            ("read /home/", "allow list-folders"),
+            ("read /home/dev/", "allow list-folders"),
             ("read /home/dev/.cargo/bin/cargo", "allow toolchains"),
             ("read /home/dev/dotfiles/bashrc", "allow dotfiles"),
             ("write /home/dev/app/src/main.rs", "allow workspace"),
@@ -46,11 +46,11 @@ fn secrets_and_the_rest_of_the_machine_are_refused() {
         ("read /home/other/", "deny default"),
         ("read /root/", "deny default"),
         ("read /dev/sda", "deny default"),
-        ("write /home/dev/.bashrc", "deny default"),
-        ("write /home/dev/.cargo/bin/cargo", "deny default"),
+        ("write /home/dev/dotfiles/bashrc", "deny start-up-files"),
+        ("write /home/dev/.cargo/bin/cargo", "deny programs-on-path"),
         ("write /etc/hosts", "deny default"),
-        ("connect 192.0.2.1:443", "deny default"),
-        ("connect /run/docker.sock", "deny default"),
+        ("connect 192.0.2.1:443", "ask default"),
+        ("connect /run/docker.sock", "deny container-engines"),
     ];
     check(&policy, &cases);
     for (request, _) in cases {

@@ -118,6 +118,12 @@ fn the_default_policy_and_a_thousand_rules_fit() {
 }
 
 #[test]
+fn a_folder_alone_is_the_same_in_the_tables() {
+    let policy = policy(&rules(&["id: a, action: allow, read: ['/.', '/a/*/.']"]));
+    assert_same(&policy, &["/", "/a/", "/a/b", "/a/b/", "/a/b/c", "/a/b/c/"]);
+}
+
+#[test]
 fn an_override_goes_first_where_its_facts_are_true() {
     let verdict = |action, rule| Verdict { action, rule, reason: None, labels: 0 };
     let policy =

@@ -8,6 +8,7 @@
 mod bad_input;
 mod conditions;
 mod engines;
+mod everyday;
 mod harness;
 mod lifecycle;
 mod names;
@@ -38,6 +39,10 @@ const AREAS: &[Area] = &[
     ("steering", person::steering::cases),
     ("names", names::cases),
     ("conditions", conditions::cases),
+    ("work", everyday::work::cases),
+    ("leftovers", everyday::leftovers::cases),
+    ("environment", everyday::environment::cases),
+    ("adjusting", everyday::adjusting::cases),
     ("endings", lifecycle::endings::cases),
     ("daemons", lifecycle::daemons::cases),
     ("policies", bad_input::policies::cases),

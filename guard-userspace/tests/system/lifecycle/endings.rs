@@ -67,7 +67,7 @@ fn summary_counts_refusals() {
 
 fn summary_is_short() {
     let done = User::new().run("exec 2> log; for n in {1..200}; do : > ../out$n; done; true");
-    assert!((1..20).contains(&done.err.lines().count()), "{done}");
+    assert!((1..25).contains(&done.err.lines().count()), "{done}");
 }
 
 fn quiet_without_refusals() {

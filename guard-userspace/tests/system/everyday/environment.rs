@@ -1,0 +1,81 @@
+//! What a run takes from its user's variables and settings.
+
+use super::run;
+use crate::harness::network::FAR;
+use crate::harness::{Case, SECRET, User, case, machine};
+
+fn secrets_stay_out_unless_kept() {
+    let mut user = User::new();
+    user.set("DEPLOY_TOKEN", SECRET).set("DATABASE_URL", format!("postgres://me:{SECRET}@db/app"));
+    let script = "echo $DEPLOY_TOKEN $DATABASE_URL; false";
+    user.bare(script).mentions(SECRET);
+    run(&user, &[], script).prints("postgres://db/app\n").mentions("--keep-env DATABASE_URL");
+    run(&user, &["--keep-env", "DEPLOY_TOKEN"], script)
+        .prints(&format!("{SECRET} postgres://db/app\n"));
+}
+
+fn a_profile_comes_from_the_name_and_keeps_its_own() {
+    let mut user = User::new();
+    user.set("ANTHROPIC_API_KEY", "first").set("OPENAI_API_KEY", "second");
+    let script = "#!/bin/sh\necho $ANTHROPIC_API_KEY $OPENAI_API_KEY\nmkdir ~/.claude ~/.codex\n";
+    user.write("claude", script);
+    user.bare("chmod +x claude; cp claude codex; cp claude other").exits(0);
+    let made = || [".claude", ".codex"].map(|name| user.home.join(name).exists());
+    user.guard(&["run", "./other"]).prints("\n");
+    assert_eq!(made(), [false, false]);
+    user.guard(&["run", "./claude"]).prints("first\n");
+    assert_eq!(made(), [true, false]);
+    user.guard(&["run", "./codex"]).prints("second\n").mentions("--sandbox danger-full-access");
+    let told = user.guard(&["run", "./codex", "--sandbox", "danger-full-access"]);
+    assert!(!told.err.contains("own sandbox"), "{told}");
+}
+
+fn toolchains_are_readable_and_the_path_is_not_writable() {
+    let mut user = User::new();
+    user.write("../kit/lib/data", "found\n");
+    user.write("../kit/bin/tool", "#!/bin/sh\ncat ~/kit/lib/data\n");
+    let path =
+        format!("{0}/kit/bin:{0}/project/bin:{1}", user.home.display(), machine::search_path());
+    user.set("PATH", path).bare("chmod +x ../kit/bin/tool; mkdir bin").exits(0);
+    run(&user, &[], "tool").exits(0).prints("found\n");
+    run(&user, &[], ": > bin/ls").fails().mentions("programs-on-path");
+    user.bare(": > bin/ls").exits(0);
+}
+
+fn only_settings_out_of_reach_name_registries() {
+    let user = User::new();
+    user.write(
+        "../.npmrc",
+        format!("registry=http://{FAR}:81/\r\n//{FAR}:81/:_authToken={SECRET}\r\n"),
+    );
+    user.write(".npmrc", format!("registry=http://{FAR}:82/\n"));
+    let verdict = |port: u16, flags: &[&str]| {
+        let target = format!("{FAR}:{port}");
+        let words = [&["policy", "explain", "--json"], flags, &["connect", &target]].concat();
+        user.guard(&words).json()[0]["decision"].as_str().unwrap().to_owned()
+    };
+    assert_eq!([verdict(81, &[]), verdict(82, &[])], ["allow", "ask"]);
+    let opened = ["--disable=tokens", "--disable=tool-settings", "--allow-write=~/.npmrc"];
+    assert_eq!(verdict(81, &opened), "ask");
+    // npm gets the settings without the login.
+    run(&user, &[], "cat ~/.npmrc $npm_config_userconfig")
+        .prints(&format!("registry=http://{FAR}:81/\n"));
+}
+
+pub fn cases() -> Vec<Case> {
+    vec![
+        case("secrets_stay_out_unless_kept", secrets_stay_out_unless_kept),
+        case(
+            "a_profile_comes_from_the_name_and_keeps_its_own",
+            a_profile_comes_from_the_name_and_keeps_its_own,
+        ),
+        case(
+            "toolchains_are_readable_and_the_path_is_not_writable",
+            toolchains_are_readable_and_the_path_is_not_writable,
+        ),
+        case(
+            "only_settings_out_of_reach_name_registries",
+            only_settings_out_of_reach_name_registries,
+        ),
+    ]
+}
