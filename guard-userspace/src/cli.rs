@@ -107,6 +107,14 @@ pub enum Cli {
         #[arg(long)]
         force: bool,
     },
+    /// Print the script that completes guard's commands in a shell
+    Completions {
+        /// The shell that will read it
+        shell: clap_complete::Shell,
+    },
+    /// Write the man pages into a folder
+    #[command(hide = true)]
+    ManPages { folder: PathBuf },
 }
 
 #[derive(Args)]

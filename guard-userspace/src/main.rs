@@ -111,6 +111,8 @@ fn execute(cli: Cli) -> anyhow::Result<u8> {
         Cli::Diff { run, patch } => commands::undo::diff(&run, patch)?,
         Cli::Undo { run, paths, force } => return commands::undo::undo(&run, &paths, force),
         Cli::Stop { run } => commands::runs::stop(&layout, run)?,
+        Cli::Completions { shell } => commands::manual::completions(shell)?,
+        Cli::ManPages { folder } => commands::manual::pages(&folder)?,
     }
     Ok(0)
 }

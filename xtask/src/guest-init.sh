@@ -29,5 +29,19 @@ for stream in 0:stdin 1:stdout 2:stderr; do ln -s "fd/${stream%:*}" "/merged/dev
 
 cp /bin/busybox /job /merged/run/
 # The console is not the job's terminal, and the second serial port takes its status to the host.
-exec switch_root /merged /bin/sh -c \
-  '{ sh /run/job; echo $? > /dev/ttyS1; sleep 1; /run/busybox poweroff -f; } < /dev/null 2>&1 | cat'
+echo '{ sh /run/job; echo $? > /dev/ttyS1; sleep 1; /run/busybox poweroff -f; } < /dev/null 2>&1 | cat' \
+  > /merged/run/report
+grep -q systemd.unit=job.service /merged/proc/cmdline || exec switch_root /merged /bin/sh /run/report
+
+# The guest is no container, even if the host is one.
+rm -f /merged/.dockerenv /merged/usr/sbin/policy-rc.d
+mkdir -p /merged/run/systemd/system
+cat > /merged/run/systemd/system/job.service <<UNIT
+[Unit]
+FailureAction=poweroff-immediate
+[Service]
+ExecStart=/bin/sh /run/report
+StandardOutput=file:/dev/console
+RuntimeMaxSec=30min
+UNIT
+exec switch_root /merged /lib/systemd/systemd

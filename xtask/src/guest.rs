@@ -15,6 +15,8 @@ const INIT: &str = include_str!("guest-init.sh");
 /// The modules that `INIT` loads are in these folders, with all that they need.
 const MODULES: [&str; 6] =
     ["drivers/virtio", "net/9p", "fs/9p", "fs/netfs", "fs/fscache", "fs/overlayfs"];
+/// The boot settings that make systemd the guest's first process, and the command a service.
+pub const UNDER_SYSTEMD: &str = "systemd.unit=job.service systemd.show_status=no fstab=no";
 
 #[derive(clap::Args)]
 pub struct Choice {

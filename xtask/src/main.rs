@@ -1,6 +1,7 @@
 //! Development tasks: `cargo xtask --help`.
 
 mod bench;
+mod dist;
 mod ebpf;
 mod guest;
 mod shell;
@@ -49,6 +50,8 @@ enum Task {
     },
     /// Time ordinary work unguarded, under bubblewrap and under guard
     Bench(bench::Options),
+    /// Build the .deb and the tarball in target/dist; with --kernel, try them under systemd in QEMU
+    Dist(guest::Choice),
 }
 
 fn main() -> ExitCode {
@@ -82,5 +85,6 @@ fn perform() -> anyhow::Result<()> {
         ),
         Task::Ebpf { check } => ebpf::build(check),
         Task::Bench(options) => bench::run(&options),
+        Task::Dist(guest) => dist::run(&guest),
     }
 }

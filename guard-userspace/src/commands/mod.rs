@@ -5,6 +5,7 @@ pub mod audit;
 pub mod doctor;
 mod expect;
 mod explain;
+pub mod manual;
 pub mod policy;
 pub mod runs;
 pub mod undo;

@@ -75,6 +75,9 @@ pub fn serve(layout: Layout, audit_size: Option<u64>) -> Result<()> {
             }
         };
         say!("listening at {}", socket.display());
+        if let Err(error) = sd_notify::notify(&[sd_notify::NotifyState::Ready]) {
+            say!("cannot tell the service manager that the daemon is ready: {error}");
+        }
         tokio::select! {
             _ = terminate.recv() => Ok(()),
             _ = interrupt.recv() => Ok(()),
