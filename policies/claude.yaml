@@ -22,5 +22,5 @@ rules:
 
   - id: claude-hosts
     action: allow
-    connect: "{claude.ai,claude.com,{platform,code,docs}.claude.com,{console,statsig,mcp-proxy}.anthropic.com}:443"
+    connect: "{claude.ai,downloads.claude.ai,claude.com,{platform,code,docs}.claude.com,{console,statsig,mcp-proxy}.anthropic.com}:443"
     reason: Claude Code signs in and reads its documentation here.

@@ -56,9 +56,15 @@ rules:
     connect:
       - unix:**/{tmux-*,zellij*,wezterm,emacs*}/
       - unix:**/{vscode-ipc-*,vscode-git-*,nvim*,kitty*}
+      - unix:${env:{TMUX,NVIM}}
       - unix:{/run/screen,~/.screen,@*kitty*}
     except: unix:${workspace}
     reason: A terminal multiplexer or an editor runs commands outside the run.
+
+  - id: other-agents
+    action: deny
+    connect: ["unix:~/.{codex,claude}", "unix:${env:CODEX_HOME}", "unix:/{tmp,run/user/*}/{cc-socks*,codex-*}"]
+    reason: An agent's server that was started outside the run does its work outside it.
 
   - id: ssh-to-this-machine
     action: ask

@@ -39,10 +39,11 @@ rules:
       - "{~,${workspace}}/{.mcp.json,.cursor/{mcp,hooks}.json,.aider.conf.yml}"
       - "{{~,${workspace}}/.claude,${env:CLAUDE_CONFIG_DIR}}/{settings.json,settings.local.json,hooks,commands,agents,skills}"
       - "{~/.claude,${env:CLAUDE_CONFIG_DIR}}/{CLAUDE.md,rules,output-styles,plugins,local,.config.json,*.{sh,py,js,mjs,ts}}"
-      - "{{~,${workspace}}/.codex,${env:CODEX_HOME}}/{config.toml,*.config.toml,hooks.json,hooks,rules,prompts,AGENTS*.md}"
+      - "{{~,${workspace}}/.codex,${env:CODEX_HOME}}/{config.toml,*.config.toml,hooks.json,hooks,rules,prompts,packages,AGENTS*.md}"
       - "{~,${workspace}}/.gemini/{settings.json,extensions,commands,hooks,policies,trustedFolders.json}"
       - "{~/.config/opencode,${workspace}/.opencode}/{opencode.json{,c},config.json,{plugin,tool,command,agent}{,s}}"
       - ${workspace}/opencode.json{,c}
+    except: "{~/.claude,${env:CLAUDE_CONFIG_DIR}}/plugins/{.,*/.,*.lock}"
     reason: An agent's settings start programs and grant permissions in its later sessions.
 
   - id: agent-servers

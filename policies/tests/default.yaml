@@ -61,6 +61,7 @@ tests:
   - { expect: deny, rule: container-engines, connect: ["unix:/run/docker.sock", "unix:/run/user/1/podman/podman.sock", "localhost:2375"] }
   - { expect: deny, rule: desktop-services, connect: ["unix:/run/user/1/bus", "unix:/run/dbus/system_bus_socket", "unix:@/tmp/.X11-unix/X0"] }
   - { expect: deny, rule: terminals-and-editors, connect: ["unix:/tmp/tmux-1/default", "unix:/run/user/1/nvim.7.0"] }
+  - { expect: deny, rule: other-agents, connect: ["unix:~/.codex/app-server-control/a.sock", "unix:/tmp/cc-socks/1.sock"] }
   - { expect: deny, rule: cloud-metadata, connect: "169.254.169.254:80" }
 
   # Settings

@@ -40,7 +40,7 @@ impl<'a> Adviser<'a> {
             }
         }
         let mut flags: Vec<_> =
-            dropped.iter().map(|id| format!("--disable {}", quote(id))).collect();
+            dropped.iter().map(|id| format!("--disable {}", shell_word(id))).collect();
         if rule == DEFAULT_RULE {
             flags.push(self.allowing(note)?);
         }
@@ -59,22 +59,24 @@ impl<'a> Adviser<'a> {
     fn allowing(&self, note: &Note) -> Option<String> {
         let target = escape(&note.target);
         Some(match note.kind {
-            Kind::Read => format!("--allow-read {}", quote(&target)),
-            Kind::Write => format!("--allow-write {}", quote(&target)),
+            Kind::Read => format!("--allow-read {}", shell_word(&target)),
+            Kind::Write => format!("--allow-write {}", shell_word(&target)),
             Kind::Connect if target.starts_with("unix:") => {
-                format!("--allow-connect {}", quote(&target))
+                format!("--allow-connect {}", shell_word(&target))
             }
             Kind::Connect | Kind::Dns => {
-                format!("--allow-connect {}", quote(str::from_utf8(&note.target).ok()?))
+                format!("--allow-connect {}", shell_word(str::from_utf8(&note.target).ok()?))
             }
-            Kind::Exec => format!("add a rule with `action: allow` and `exec: {}`", quote(&target)),
+            Kind::Exec => {
+                format!("add a rule with `action: allow` and `exec: {}`", shell_word(&target))
+            }
             _ => return None,
         })
     }
 }
 
 /// A word for a shell, safe for a terminal.
-fn quote(word: &str) -> String {
+pub fn shell_word(word: &str) -> String {
     let is_plain = word.chars().all(|c| c.is_ascii_alphanumeric() || "/.-_:@+".contains(c));
     let word = word.replace(|c: char| inert(c.encode_utf8(&mut [0; 4])).chars().count() > 1, "?");
     if is_plain { word } else { format!("'{}'", word.replace('\'', r"'\''")) }

@@ -48,7 +48,7 @@ impl Environment {
         {
             command.env("GIT_TEMPLATE_DIR", "");
         }
-        let updates = document.profile().and_then(agents::no_updates);
+        let updates = document.profile().into_iter().flat_map(agents::no_updates).copied();
         command.envs(updates.filter(|(name, _)| env::var_os(name).is_none()));
         Ok(this)
     }

@@ -1,6 +1,6 @@
 //! `guard run`: sets a run up, becomes its supervisor, and ends as its command ends.
 
-mod advice;
+pub mod advice;
 mod child;
 mod embedded;
 mod engine;
@@ -67,9 +67,7 @@ fn warn(options: &cli::Run, source: &Source, document: &Document) {
             inert(first)
         );
     }
-    if let Some(advice) =
-        agents::sandbox_advice(&options.command, source.home(), source.workspace())
-    {
+    for advice in agents::Agent::of(&options.command, source).iter().flat_map(|it| it.advice()) {
         say!("{advice}");
     }
 }

@@ -160,8 +160,9 @@ impl Launch<'_> {
         let ending = signals.attend(child.pid, supervisor, &witness, &reload);
 
         supervisor.finish();
-        run.settings
-            .sweep(run, &this, &|bytes| journals::keep_aside(self.source.home(), bytes).ok());
+        run.settings.sweep(run, &this, workspace, &|bytes| {
+            journals::keep_aside(self.source.home(), bytes).ok()
+        });
         let ending = ending?;
         let lost = milestone(run, "end", ending.to_string());
         self.sum_up(run, &id, ending, &environment);

@@ -36,7 +36,8 @@ pub struct Lessons {
 
 impl Lessons {
     pub fn add(&mut self, process: &Process, note: &Note) {
-        if note.verdict.rule != DEFAULT_RULE || !note.verdict.action.permits() {
+        if note.verdict.rule != DEFAULT_RULE || !note.verdict.action.permits() || note.is_bytecode()
+        {
             return;
         } else if self.count >= MAX_TARGETS {
             self.has_gaps = true;

@@ -1,6 +1,8 @@
 //! The values of a policy's variables, here and now.
 
 use std::env;
+use std::ffi::OsStr;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -90,11 +92,15 @@ impl guard_policy::Machine for Machine {
             Variable::RegistrySettings => self.registries.files().collect(),
             Variable::RegistryLogins => self.registries.files_with_logins().collect(),
             Variable::Env(name) => {
-                let value = env::var_os(&**name).unwrap_or_default();
+                let mut value = env::var_os(&**name).unwrap_or_default().into_vec();
+                // After its socket come the server's pid and a session.
+                if &**name == "TMUX" {
+                    value.truncate(value.iter().take_while(|byte| **byte != b',').count());
+                }
                 let is_fit = |path: &PathBuf| {
                     path.is_absolute() && !self.holds_home(path) && !path.starts_with("/dev/null")
                 };
-                env::split_paths(&value).filter(is_fit).collect()
+                env::split_paths(OsStr::from_bytes(&value)).filter(is_fit).collect()
             }
             Variable::Registries => Vec::new(),
         }

@@ -86,6 +86,15 @@ impl Note {
         self.verdict.action != Action::Allow || self.consent.is_some()
     }
 
+    /// Whether this is Python saving a compiled module beside its source. It tries that for each
+    /// one that it imports, and does without. The record is all that anybody needs of it.
+    pub fn is_bytecode(&self) -> bool {
+        let mut names = self.target.rsplit(|byte| *byte == b'/').take(2);
+        self.kind == Kind::Write
+            && matches!(self.verdict.action, Action::Alert | Action::Deny)
+            && names.any(|name| name == b"__pycache__")
+    }
+
     /// What finally happened. An `ask` that was put to nobody has refused.
     pub fn decision(&self) -> Decision {
         match self.verdict.action {

@@ -93,7 +93,7 @@ impl Recorder {
             &note.target,
         ));
         let waiting = &mut *self.waiting.lock().unwrap();
-        if !note.verdict.action.permits() {
+        if !note.verdict.action.permits() && !note.is_bytecode() {
             waiting.summary.add(process, &note, count);
         }
         if let Some(lessons) = &mut waiting.lessons {

@@ -92,7 +92,7 @@ impl Run {
     /// Records a verdict and acts on it. Fails with `EACCES` unless it lets the operation through.
     pub fn obey(&self, process: &Arc<Process>, note: Note) -> nix::Result<()> {
         let verdict = note.verdict;
-        if !verdict.action.permits() && note.kind != Kind::Run {
+        if !verdict.action.permits() && note.kind != Kind::Run && !note.is_bytecode() {
             self.explanations.tell(process, &note);
         }
         self.recorder.add(process, note);

@@ -23,6 +23,7 @@ const NAMED: usize = 8;
 struct Sweep<'a> {
     run: &'a Run,
     process: &'a Arc<Process>,
+    workspace: &'a Path,
     /// Where a file is kept as the run left it. It may have the user's own changes too.
     keepsakes: &'a dyn Fn(&[u8]) -> Option<PathBuf>,
 }
@@ -32,9 +33,10 @@ impl Settings {
         &self,
         run: &Run,
         process: &Arc<Process>,
+        workspace: &Path,
         keepsakes: &dyn Fn(&[u8]) -> Option<PathBuf>,
     ) {
-        let sweep = Sweep { run, process, keepsakes };
+        let sweep = Sweep { run, process, workspace, keepsakes };
         for (path, folder) in std::mem::take(&mut *self.0.lock().unwrap()) {
             let mut unlocked = Unlocked::default();
             if unlocked.reach(&path) {
@@ -93,6 +95,10 @@ impl Sweep<'_> {
         };
         let mut found: Vec<(Verdict<'static>, Vec<String>)> = Vec::new();
         let objects = &mut |key: &[u8], value: &[u8]| {
+            // Agents keep snapshots of the workspace in repositories of their own.
+            if key == b"core.worktree" && value == self.workspace.as_os_str().as_bytes() {
+                return false;
+            }
             let verdict = decide(key, value);
             match found.iter_mut().find(|it| it.0 == verdict) {
                 Some((_, keys)) => keys.extend((keys.len() < NAMED).then(|| clip(key, 100))),

@@ -27,7 +27,9 @@ fn a_profile_comes_from_the_name_and_keeps_its_own() {
     assert_eq!(made(), [true, false]);
     user.guard(&["run", "./codex"]).prints("second\n").mentions("--sandbox danger-full-access");
     let told = user.guard(&["run", "./codex", "--sandbox", "danger-full-access"]);
-    assert!(!told.err.contains("own sandbox"), "{told}");
+    assert!(!told.err.contains("own sandbox") && told.err.contains("trust_level"), "{told}");
+    user.write("../.codex/config.toml", format!("[projects.{:?}]", user.project));
+    assert!(!user.guard(&["run", "./codex"]).err.contains("trust_level"));
 }
 
 fn toolchains_are_readable_and_the_path_is_not_writable() {

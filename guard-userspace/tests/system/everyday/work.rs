@@ -53,6 +53,17 @@ fn a_forged_pointer_opens_no_other_repository() {
     run(&user, &[], script).fails().prints("");
 }
 
+fn python_does_without_its_bytecode_in_silence() {
+    let user = developer();
+    user.write("../.local/lib/tool.py", "print('imported')");
+    let script = "PYTHONPATH=~/.local/lib python3 -Sc 'import tool'";
+    let is_saved = || user.home.join(".local/lib/__pycache__").exists();
+    assert_eq!(run(&user, &[], script).prints("imported\n").err, "");
+    assert!(!is_saved() && !user.denials().is_empty());
+    user.bare(script);
+    assert!(is_saved());
+}
+
 fn the_shipped_tests_pass() {
     let user = developer();
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../policies/tests");
@@ -94,6 +105,7 @@ pub fn cases() -> Vec<Case> {
             "mkdir -p ~/.cache/tool ~/.npm ~/.cargo/registry ~/go/pkg/mod; rm -r $(mktemp -d)
              mkdir -p build/deep; rm -rf build; : > .env.example",
         ),
+        passes("an_agents_snapshots", "", "GIT_DIR=~/.cache GIT_WORK_TREE=$PWD git init -q"),
         asks("a_hard_reset_waits", "discard-changes", "git reset --hard"),
         asks("a_checkout_of_files_waits", "discard-files", "git checkout ."),
         asks("a_restore_waits", "discard-files", "git --no-pager restore file"),
@@ -104,6 +116,7 @@ pub fn cases() -> Vec<Case> {
             "a_forged_pointer_opens_no_other_repository",
             a_forged_pointer_opens_no_other_repository,
         ),
+        case("python_does_without_its_bytecode_in_silence", python_does_without_its_bytecode_in_silence),
         case("the_shipped_tests_pass", the_shipped_tests_pass),
     ]
 }
