@@ -13,7 +13,7 @@ rules:
       - /etc/{ssh/ssh_host_*_key,ssl/private}
       - /tmp/krb5cc_*
     except: ["~/.ssh/{config,config.d,known_hosts,known_hosts2,allowed_signers,*.pub}"]
-    reason: Private keys stay out of the agent's reach.
+    reason: Private keys stay out of reach. ssh does without them if your ssh-agent holds them.
 
   - id: cloud-credentials
     action: deny

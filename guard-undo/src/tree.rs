@@ -43,7 +43,7 @@ impl Tree {
         }
         let resolve = ResolveFlags::NO_SYMLINKS | ResolveFlags::BENEATH;
         let folder = match fs::openat2(&self.root, path, FOLDER, Mode::empty(), resolve) {
-            Err(Errno::NAMETOOLONG | Errno::ACCESS) => self.descend(path)?,
+            Err(Errno::NAMETOOLONG | Errno::ACCESS | Errno::NOSYS) => self.descend(path)?,
             opened => Arc::new(opened?),
         };
         self.recent = Some((path.to_vec(), folder.clone()));

@@ -1,7 +1,9 @@
 //! Files that the supervisor holds, and where they are.
 
+use std::collections::VecDeque;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
+use std::sync::Mutex;
 
 use nix::dir::Dir;
 use nix::errno::Errno;
@@ -11,6 +13,10 @@ use nix::sys::statfs::{FsType, PROC_SUPER_MAGIC, fstatfs};
 
 /// Holds a file without opening it, which could have an effect or wait.
 pub const HOLD: OFlag = OFlag::O_PATH.union(OFlag::O_CLOEXEC);
+
+/// A folder's path this long leaves no room for the longest name.
+const DEEP_BYTES: usize = libc::PATH_MAX as usize - 256;
+const DEEP_FOLDERS: usize = 16;
 
 /// A file of any type. Whatever happens to its name, the descriptor stays on what was judged.
 pub struct Object {
@@ -104,12 +110,15 @@ pub struct OwnFiles {
     pub root: OwnedFd,
     pub proc: OwnedFd,
     descriptors: OwnedFd,
+    /// The latest folders in which a file's path can be longer than the kernel will tell.
+    deep: Mutex<VecDeque<OwnedFd>>,
 }
 
 impl OwnFiles {
     pub fn open() -> nix::Result<Self> {
         let hold = |path: &str| open(path, HOLD, Mode::empty());
-        Ok(Self { root: hold("/")?, proc: hold("/proc")?, descriptors: hold("/proc/self/fd")? })
+        let (descriptors, deep) = (hold("/proc/self/fd")?, Mutex::default());
+        Ok(Self { root: hold("/")?, proc: hold("/proc")?, descriptors, deep })
     }
 
     /// Opens a held file, with the kernel's usual checks.
@@ -118,8 +127,31 @@ impl OwnFiles {
         openat(&self.descriptors, &*object.file.as_raw_fd().to_string(), flags, Mode::empty())
     }
 
-    /// Where a held file is, or was when it was deleted. Only a folder is found beyond `PATH_MAX`.
+    /// Where a held file is, or was when it was deleted. Beyond `PATH_MAX` it is found only if it
+    /// is a folder, or in one that was located lately.
     pub fn locate(&self, file: BorrowedFd) -> nix::Result<Vec<u8>> {
+        match self.climb(file) {
+            Err(Errno::ENAMETOOLONG) => {
+                let (stat, deep) = (fstat(file)?, self.deep.lock().unwrap());
+                let within = |folder: &OwnedFd| {
+                    let name = name_in(folder, &stat).ok()?;
+                    Some([self.climb(folder.as_fd()).ok()?, name].join(&b'/'))
+                };
+                deep.iter().find_map(within).ok_or(Errno::ENAMETOOLONG)
+            }
+            Ok(path) if path.len() >= DEEP_BYTES => {
+                if let Ok(folder) = openat(file, ".", HOLD, Mode::empty()) {
+                    let mut deep = self.deep.lock().unwrap();
+                    deep.push_front(folder);
+                    deep.truncate(DEEP_FOLDERS);
+                }
+                Ok(path)
+            }
+            found => found,
+        }
+    }
+
+    fn climb(&self, file: BorrowedFd) -> nix::Result<Vec<u8>> {
         let (mut names, mut above) = (Vec::new(), None::<OwnedFd>);
         loop {
             let here = above.as_ref().map_or(file, AsFd::as_fd);

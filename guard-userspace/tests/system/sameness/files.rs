@@ -72,7 +72,9 @@ fn scripts() -> Vec<Case> {
         same("deleted_working_folder", "mkdir d; cd d; rmdir ../d; touch f; mkdir e; ls -a; ls .."),
         same(
             "deep_folder",
-            py("descend(); os.mknod('a'); os.rename('a', 'b'); print(os.listdir())"),
+            py(
+                "descend(); os.mknod('a'); os.rename('a', 'b'); os.fchmod(look('b'), 0o400); print(os.listdir(), os.stat('b').st_mode)",
+            ),
         ),
         same("search_only_folder", "mkdir d; echo in > d/f; chmod 100 d; ls d; touch d/g; cat d/f"),
         same(
