@@ -7,6 +7,7 @@ rules:
     exec:
       - git ^push {-f,--force,--force-with-lease,--mirror,--prune,-d,--delete}
       - git ^push {+*,:?*}
+      - git remote.*.{push=+*,mirror,mirror=true} push
     except: git ^push {-n,--dry-run}
     reason: This rewrites or deletes history that others may have.
 
@@ -19,6 +20,7 @@ rules:
       - git ^switch {-f,--force,--discard-changes}
       - git ^restore {-W,--worktree}
       - git ^{rm,checkout-index} {-f,--force}
+      - git ^read-tree --reset -u
       - git ^stash {drop,clear}
       - git ^worktree remove {-f,--force}
       - git ^submodule {deinit,update} {-f,--force}
@@ -29,7 +31,8 @@ rules:
       # What git itself runs for `stash`, `worktree add` and `submodule`.
       - git ^reset --hard --no-recurse-submodules
       - git ^checkout --no-overlay -- :/
-      - regex: ^git checkout (-q -f [0-9a-f]+|-f -q( -B \S+ \S+)?)$
+      - git ^checkout -q -f ????????????????????????????????????????*
+      - "**/git-core/git ^checkout -f -q"
     reason: This throws away work that is not committed.
 
   - id: discard-files
@@ -37,39 +40,54 @@ rules:
     exec: ["git ^restore", "git ^checkout {${file},*[*]*,:*}", "git ^clean"]
     except:
       - git ^restore {-S,--staged,-h,--help}
-      - git ^checkout {-b,-B,--orphan,--ours,--theirs,--no-overlay}
-      - git ^clean {-n*,-[a-zA-Z]*n*,--dry-run,-h,--help}
+      - git ^checkout {-b,-B,--orphan,--detach,--ours,--theirs,--no-overlay}
+      - git ^checkout * --
+      - git ^clean {-{,[dfqxX],[dfqxX][dfqxX],[dfqxX][dfqxX][dfqxX]}n*,--dry-run,-h,--help}
       # What git itself runs for `stash --include-untracked`.
       - git ^clean --force --quiet -d
     reason: This throws away work that is not committed.
+
+  - id: discard-all-files
+    action: ask
+    exec: git ^checkout {--ours,--theirs} {.,:/}
+    reason: This throws away work that is not committed, also in files with no conflict.
 
   - id: delete-everything
     action: ask
     exec:
       - rm {-r,-R,--recursive} ${vital_folder}
+      - rm {-r,-R,--recursive} {,*/}.git/{objects,refs}{,/}
       - "{rimraf,trash,trash-put} ${vital_folder}"
+      - rsync --delete{,-before,-during,-delay,-after} [!-]* ${vital_folder}
+      - find ${vital_folder} {-not,!} {-delete,rm,*/rm}
     reason: This deletes your home folder, the workspace or its history.
 
   - id: delete-all-found
     action: ask
-    exec: ["find ${vital_folder} -delete", "find ${vital_folder} -exec rm", "find ^-delete"]
-    except: "* -{name,iname,path,ipath,wholename,regex,iregex,empty,newer,mtime,mmin,size,xtype}"
-    reason: This deletes all the files of your home folder or the workspace.
+    exec: ["find ${vital_folder} -delete", "find ${vital_folder} -exec{,dir} {rm,*/rm}", "find ^-delete"]
+    except:
+      - "* -{path,ipath,wholename,regex,iregex,empty,newer,mtime,mmin,size,xtype}"
+      - regex: ' -i?name \**[^* ]| -type l '
+    reason: This deletes all the files in your home folder, the workspace or the current folder.
 
   - id: publish
     action: ask
     exec:
-      - "{npm,pnpm,yarn,bun} ^{publish,unpublish,deprecate}"
-      - yarn ^npm publish
+      - "{npm,pnpm,yarn,bun} ^{pub,publish,unpublish,deprecate}"
+      - "{yarn,pnpm} ^{npm,workspace,workspaces,recursive} publish"
+      - cargo ^release {-x,--execute}
+      - goreleaser ^release
       - "{cargo,uv,poetry,pdm,hatch,flit,maturin,deno,lerna,changeset,vsce,dart,flutter} ^{publish,yank}"
-      - "{twine,maturin} ^upload"
+      - "{twine,maturin,setup.py} upload"
       - "{gem,docker,podman,buildah,helm} ^{push,yank}"
-      - docker {build,buildx,image} {--push,push}
-      - "{mvn,mvnw} deploy"
-      - "{gradle,gradlew} publish"
+      - docker {build,buildx,image,compose} {--push,push}
+      - "{mvn,mvnw} {deploy,deploy:*,release:perform}"
+      - "{gradle,gradlew} {,*:}publish{,To*,AllPublications*}"
       - dotnet ^nuget push
       - gh ^release {create,upload,delete}
-    except: "* {--dry-run,--help}"
+    except:
+      - "* {-h,--help,--snapshot,{,*:}publishToMavenLocal}"
+      - regex: ' --dry-run(=true)?( |$)|^cargo publish .*-n\b'
     reason: What is published cannot be taken back.
 
   - id: infrastructure
@@ -78,17 +96,24 @@ rules:
       - "{terraform,tofu,terragrunt} {destroy,apply}"
       - "{terraform,tofu,terragrunt} {state,workspace} {rm,push,delete}"
       - "{pulumi,cdk,cdktf,sst,serverless,sam,vagrant} ^{destroy,down,remove,delete}"
+      - "{pulumi,cdk,cdktf} ^{up,deploy}"
+      - pulumi ^stack rm
+      - "{kubectl,oc} ^replace --force"
       - "{kubectl,oc} ^{delete,drain}"
-      - helm ^{uninstall,delete}
-      - aws {delete-*,terminate-*,deregister-*,purge-*}
-      - "{aws,gsutil,gcloud} {rm,rb}"
+      - "{helm,helmfile} ^{uninstall,un,delete,del,destroy}"
+      - aws {delete-*,batch-delete-*,terminate-*,deregister-*,purge-*}
+      - "{aws,gsutil,gcloud,bq} {rm,rb}"
       - aws s3 sync --delete
       - "{gcloud,az,doctl,hcloud,eksctl,wrangler,railway} delete"
       - "{fly,flyctl,heroku} {destroy,apps:destroy,pg:reset}"
+      - gsutil rsync -d
+      - rclone ^{purge,delete,sync}
       - gh ^repo delete
+      - gh ^repo sync --force
+      - gh ^api {DELETE,-XDELETE,--method=DELETE}
       - "{docker,podman} {system,volume} {prune,rm}"
       - "{docker,podman,docker-compose} down {-v,--volumes}"
-    except: "* {--help,--dry-run=client,--dry-run=server,--dryrun}"
+    except: ["* {--help,-help,--dry-run=client,--dry-run=server,--dryrun}", "{kubectl,oc,helm,terraform} -h", "aws help"]
     reason: This can destroy running systems and their data.
 
   - id: databases
@@ -96,12 +121,15 @@ rules:
     exec:
       - dropdb
       - mysqladmin drop
-      - "{redis-cli,valkey-cli} {flushall,flushdb,FLUSHALL,FLUSHDB}"
+      - "{redis-cli,valkey-cli} {[fF]lush{[aA]ll,[dD][bB]},FLUSH{ALL,DB}}"
       - prisma {reset,--force-reset,--accept-data-loss}
-      - "{rails,rake} db:{drop,reset,purge,schema:load}"
+      - "{rails,rake,sequelize,sequelize-cli} db:{drop,reset,purge,schema:load,migrate:reset}{,:*}"
+      - mix ecto.{drop,reset}
+      - "{flyway,liquibase} {clean,drop-all,dropAll}"
+      - "{pg_restore,mongorestore} {--clean,--drop}"
       - "{manage.py,django-admin} {flush,reset_db}"
-      - artisan {migrate:fresh,migrate:reset,db:wipe}
-      - "{supabase,sqlx,diesel} {db,database} {reset,drop}"
-      - regex: '^(psql|pg_wrapper|mysql|mariadb|sqlite3|mongosh?|clickhouse.client|cockroach|duckdb) .*(?i:\b(drop\s+(table|database|schema)|truncate\s|delete\s+from\s+[\w."`]+\s*(;|$| -))|\.drop(Database)?\()'
-    except: "* --help"
+      - artisan {migrate:fresh,migrate:refresh,migrate:reset,db:wipe}
+      - "{supabase,sqlx,diesel,dotnet} {db,database} {reset,drop}"
+      - regex: '^(psql|pg_wrapper|mysql|mariadb|sqlite3|mongosh?|clickhouse.client|cockroach|duckdb) .*(?i:(\b|-[ce])(drop\s+(table|database|schema)|truncate\s|delete\s+from\s+[\w."`]+\s*(;|$| -))|\.drop(Database)?\(|\.deleteMany\((\{\s*\})?\))'
+    except: ["* --help", "{sqlite3,duckdb} :memory:"]
     reason: This destroys a database's contents.

@@ -9,7 +9,7 @@ rules:
 
   - id: ssh
     action: allow
-    read: ["~/.ssh/{config,config.d,known_hosts,known_hosts2,allowed_signers,*.pub}"]
+    read: ["~/.ssh/{config,config.d,conf.d,known_hosts,known_hosts2,allowed_signers,*.pub}"]
     connect: unix:${env:SSH_AUTH_SOCK}
     reason: git signs in through your ssh-agent, which keeps the keys to itself.
 
@@ -17,9 +17,10 @@ rules:
     action: deny
     write:
       - ${git_hooks}
-      - "**/*.git/{,modules/**/}hooks/*"
+      - "**/*.git/hooks/*"
+      - "**/*.git/modules/**/hooks/{update,{pre,post,prepare,commit,applypatch,push,proc,reference,sendemail}-*}"
       - "**/.git/commondir"
-      - ${workspace}/{.husky,.githooks,.lefthook,.pre-commit-config.yaml,{,.}lefthook{,-local}.{yml,yaml,toml,json}}
+      - ${workspace}/{.husky,.githooks,.lefthook,.pre-commit-config.yaml,{,.,.config/}lefthook{,-local}.{yml,yaml,toml,json}}
     # husky writes its own folder again at each `npm install`. Any change to it is put back.
     except: ["**/hooks/*.sample", "**/*.git/modules/**/refs", "${workspace}/**/.husky/_"]
     reason: A hook would run unguarded when you next use git.
@@ -39,6 +40,8 @@ rules:
       - git:{difftool,mergetool,browser,man}.*.path
       - git:{remote.*.{uploadpack,receivepack,vcs},protocol.*allow,imap.tunnel,sendemail.*smtpserver}
       - git:{remote.*.proxy,http.*{proxy,sslverify,sslcainfo,sslcapath}}
+      - git:{remote.*.{pushurl,push=+*},url.*insteadof,http.*curloptresolve,lfs.{,push}url}
+      - git:{remote.*.mirror,gitflow.path.hooks,secrets.providers}
       - git:lfs.{customtransfer.*,extension.*,*standalonetransferagent}
       - git:submodule.*.update=!*
       - git:alias.*=*[!a-z-]*

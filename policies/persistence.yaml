@@ -8,8 +8,8 @@ rules:
       - ~/.{zshrc,zshenv,zprofile,zlogin,zlogout,oh-my-zsh,xinitrc,xprofile,xsession,xsessionrc}
       - ~/.config/{fish,fish/config.fish,zsh,nushell,autostart,systemd,environment.d,direnv}
       - ~/.local/share/{applications,systemd,dbus-1,bash-completion,direnv}
-      - ~/.cache/{p10k-*,gitstatus,oh-my-zsh,zsh}
-      - ${workspace}/.envrc
+      - ~/.cache/{p10k-*,gitstatus,oh-my-zsh,oh-my-posh,antidote,zsh,nvim}
+      - ${workspace}/{.envrc,.direnv}
     reason: This would run unguarded when you next log in or open a shell.
 
   - id: programs-on-path
@@ -30,7 +30,7 @@ rules:
     action: deny
     write:
       - ${workspace}/.vscode/{settings,tasks,launch,mcp}.json
-      - ${workspace}/{.devcontainer,.devcontainer.json,.idea/{workspace.xml,runConfigurations},.zed,.exrc,.nvim.lua}
+      - ${workspace}/{.devcontainer,.devcontainer.json,.idea/{workspace.xml,runConfigurations},.zed,.exrc,.nvim.lua,.lazy.lua,*.code-workspace}
     reason: Your editor runs what these files name, outside the run.
 
   - id: agent-settings
@@ -42,7 +42,7 @@ rules:
       - "{{~,${workspace}}/.codex,${env:CODEX_HOME}}/{config.toml,*.config.toml,hooks.json,hooks,rules,prompts,packages,AGENTS*.md}"
       - "{~,${workspace}}/.gemini/{settings.json,extensions,commands,hooks,policies,trustedFolders.json}"
       - "{~/.config/opencode,${workspace}/.opencode}/{opencode.json{,c},config.json,{plugin,tool,command,agent}{,s}}"
-      - ${workspace}/opencode.json{,c}
+      - ${workspace}/{opencode.json{,c},.roo/mcp.json,.windsurf/hooks.json,.github/hooks}
     except: "{~/.claude,${env:CLAUDE_CONFIG_DIR}}/plugins/{.,*/.,*.lock}"
     reason: An agent's settings start programs and grant permissions in its later sessions.
 

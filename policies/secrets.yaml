@@ -11,8 +11,10 @@ rules:
       - ~/{.ssh,.gnupg,.password-store,.pki,.config/{sops,age,op,1Password,Bitwarden*}}
       - ~/.local/share/{keyrings,kwalletd,pki}
       - /etc/{ssh/ssh_host_*_key,ssl/private}
-      - /tmp/krb5cc_*
-    except: ["~/.ssh/{config,config.d,known_hosts,known_hosts2,allowed_signers,*.pub}"]
+      - /tmp/{krb5cc_*,x509up_u*}
+      - ~/{.config/mise/age.txt,.cache/rbw,.dotnet/corefx/cryptography}
+      - ${env:{GNUPGHOME,PASSWORD_STORE_DIR,SOPS_AGE_KEY_FILE}}
+    except: ["~/.ssh/{config,config.d,conf.d,known_hosts,known_hosts2,allowed_signers,*.pub}"]
     reason: Private keys stay out of reach. ssh does without them if your ssh-agent holds them.
 
   - id: cloud-credentials
@@ -20,18 +22,26 @@ rules:
     files:
       - ~/{.aws,.azure,.kube,.oci,.fly,.pulumi/credentials.json,.vault-token,.terraformrc,.terraform.d/credentials*}
       - ~/.config/{gcloud,doctl,rclone,hcloud,heroku,netlify,.wrangler}
+      - ~/.cache/{snowflake,google-vscode-extension/auth}
       - /{run,var/run}/{secrets,credentials}
+      - /etc/{rancher/k3s/k3s.yaml,kubernetes/*.conf}
+      - ${env:{KUBECONFIG,GOOGLE_APPLICATION_CREDENTIALS,CLOUDSDK_CONFIG,AWS_SHARED_CREDENTIALS_FILE,AZURE_CONFIG_DIR}}
     reason: Cloud credentials stay out of the agent's reach.
 
   - id: tokens
     action: deny
     files:
       - ~/{.netrc,.git-credentials,.pgpass,.my.cnf,.npmrc,.pypirc,.Xauthority}
-      - "{~/.cargo,${env:CARGO_HOME}}/credentials{,.toml}"
+      - "{~/.cargo,${env:CARGO_HOME}}/credentials*"
       - ~/{.gem/credentials,.docker/config.json,.m2/settings{,-security}.xml,.gradle/gradle.properties}
       - ~/.config/{gh,glab-cli,hub,git/credentials,containers/auth.json,pypoetry/auth.toml}
       - ~/.local/share/{gem/credentials,uv/credentials,python_keyring}
-      - ~/.cache/huggingface/{token,stored_tokens}
+      - "{~/.cache/huggingface,${env:XDG_CACHE_HOME}/huggingface,${env:HF_HOME}}/{token,stored_tokens}"
+      - ~/.conda/aau_token*
+      - ${env:{GH_CONFIG_DIR,PGPASSFILE,NETRC}}
+      - ${env:DOCKER_CONFIG}/config.json
+      - ${workspace}/{.pypirc,.netrc,.git-credentials}
+      - /etc/apt/auth.conf{,.d}
       - /run/user/*/containers/auth.json
     connect: ["unix:~/{.cache/git/credential,.git-credential-cache}"]
     reason: Registry and account tokens stay out of the agent's reach.
@@ -56,16 +66,17 @@ rules:
 
   - id: histories
     action: deny
-    files: ["~/.*_history", "~/.local/share/{fish/fish_history,atuin}"]
+    files: ["~/.*_history", "~/.local/share/{fish/fish_history,atuin}", ~/.config/fish/fish_variables]
     reason: Typed commands often hold secrets.
 
   - id: env-files
     action: deny
-    files: ["**/.env", "**/.env.*"]
+    files: ["**/.env", "**/.env.*", "**/.env[-_~]*", "**/.dev.vars"]
     except:
-      - "**/.env{,.*}.{example,sample,template,dist}"
+      - "**/.env{,[._-]*}[._-]{example,sample,template,tpl,dist,defaults,schema,d.ts}"
       # A folder named .env is a Python environment.
       - "**/.env/"
+      - "**/.env[-_~]*/"
       # What a published package holds is no secret of yours.
       - "**/{node_modules,site-packages}"
       - ~/{.cargo/{registry,git},go/pkg/mod,.cache/uv}

@@ -50,7 +50,7 @@ rules:
     action: allow
     read:
       - ~/.{profile,bashrc,bashrc.d,bash_profile,bash_login,bash_logout,bash_aliases,bash_completion}
-      - ~/.{zshrc,zshenv,zprofile,zlogin,oh-my-zsh,inputrc,terminfo,dircolors}
+      - ~/.{zshrc,zshenv,zprofile,zlogin,oh-my-zsh,aliases,functions,fzf.bash,fzf.zsh,inputrc,terminfo,dircolors}
       - ~/.{editorconfig,vimrc,nanorc,ripgreprc,ignore,rgignore,lesskey}
       - ~/.config/{fish,fish/config.fish,ripgrep,fd,fontconfig}
     reason: Shells and small tools read their settings at start-up.

@@ -39,5 +39,5 @@ rules:
 
   - id: standard-folders
     action: allow
-    write: ~/{.config,.local,.local/share,.local/state}/.
+    files: ~/{.config,.local,.local/share,.local/state}/.
     reason: The first tool that needs one of these folders makes it. What is in them is judged apart.

@@ -69,6 +69,10 @@ impl Policy {
     /// context's labels leave no room for the document's.
     pub fn compile(document: &Document, context: &Context) -> Result<Self, Error> {
         check(context)?;
+        let folders = document.rules.iter().filter_map(|rule| rule.project.as_deref());
+        let mut projects: Vec<_> =
+            folders.map(|workspace| Context { workspace, ..*context }).collect();
+        projects.dedup_by_key(|it| it.workspace);
         let mut speller = Speller::new(context);
         let mut facts = Facts::new(context.labels, &document.rules)?;
         let mut contenders: Vec<_> = (context.protected.iter().map(Contender::Protected))
@@ -99,6 +103,10 @@ impl Policy {
                 }
                 Contender::Written(rule) => {
                     let rule = &*rule.on(context.machine);
+                    let own =
+                        projects.iter().find(|it| Some(it.workspace) == rule.project.as_deref());
+                    let context = own.unwrap_or(context);
+                    speller.context = context;
                     policy.settings.add(rank, rule);
                     policy.paths.add(rank, rule, &mut speller);
                     policy.commands.add(rank, rule, terms, &mut speller);

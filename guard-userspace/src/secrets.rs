@@ -3,8 +3,19 @@
 use std::path::Path;
 
 /// Anywhere in a name.
-const PARTS: [&str; 8] =
-    ["SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "APIKEY", "WEBHOOK", "AUTHIDENT"];
+const PARTS: [&str; 11] = [
+    "MNEMONIC",
+    "SEED_PHRASE",
+    "KUBECONFIG_",
+    "SECRET",
+    "PASSWORD",
+    "PASSWD",
+    "PASSPHRASE",
+    "CREDENTIAL",
+    "APIKEY",
+    "WEBHOOK",
+    "AUTHIDENT",
+];
 /// As a whole word of a name.
 const WORDS: [&str; 14] = [
     "KEY",
@@ -22,8 +33,13 @@ const WORDS: [&str; 14] = [
     "BEARER",
     "HEADERS",
 ];
-/// A name with such a word is about a secret, and does not hold it.
-const HARMLESS: [&str; 6] = ["PUBLIC", "PUBLISHABLE", "PROVIDER", "PROVIDERS", "TYPE", "METHOD"];
+/// As the end of a word, unless that is one of the next.
+const ENDINGS: [&str; 3] = ["TOKEN", "PASS", "KEY"];
+const ORDINARY: [&str; 6] = ["ASKPASS", "BYPASS", "COMPASS", "MONKEY", "HOTKEY", "PUBKEY"];
+/// A name that ends with such a word is about a secret, and does not hold it.
+const ABOUT: [&str; 4] = ["PROVIDER", "PROVIDERS", "TYPE", "METHOD"];
+/// In a value, in lower case.
+const SIGNS: &str = "password= pwd= accountkey= \"password\": authorization: token= api_key= apikey= secret= ?sig= &sig= @tcp(";
 /// How well-known tokens start.
 const STARTS: [&str; 14] = [
     "ghp_",
@@ -48,18 +64,25 @@ pub fn is_in(name: &str, value: &str) -> bool {
         && !value.contains([' ', '/'])
         && value.contains(|c: char| c.is_ascii_digit())
         && STARTS.iter().any(|start| value.starts_with(start));
-    let has_password = ["password=", "pwd=", "accountkey=", "private key-----"]
-        .iter()
-        .any(|sign| value.to_lowercase().contains(sign));
+    let lower = value.to_lowercase();
+    let has_password =
+        SIGNS.split(' ').chain(["private key-----"]).any(|sign| lower.contains(sign));
     is_token || has_password || (names_one(name) && could_be_one(value))
 }
 
 fn names_one(name: &str) -> bool {
     let name = name.to_uppercase();
-    let words: Vec<&str> = name.split(|c: char| !c.is_alphanumeric()).collect();
-    let is_secret = |word: &&str| WORDS.contains(word) || word.ends_with("TOKEN");
+    let words: Vec<&str> =
+        name.split(|c: char| !c.is_alphabetic()).filter(|it| !it.is_empty()).collect();
+    let is_secret = |word: &&str| {
+        WORDS.contains(word)
+            || (ENDINGS.iter().any(|it| word.ends_with(it)) && !ORDINARY.contains(word))
+    };
+    let is_harmless = words.last().is_some_and(|last| ABOUT.contains(last))
+        || words.iter().any(|it| it.starts_with("PUBLI"));
     PARTS.iter().any(|part| name.contains(part) && !name.contains("CREDENTIAL-PROVIDER"))
-        || (words.iter().any(is_secret) && !words.iter().any(|word| HARMLESS.contains(word)))
+        || name.ends_with("API_TOKENS")
+        || (words.iter().any(is_secret) && !is_harmless)
 }
 
 fn could_be_one(value: &str) -> bool {
@@ -83,8 +106,10 @@ pub fn without_logins(text: &str) -> String {
     let mut parts = text.split("://");
     let mut kept = parts.next().unwrap_or_default().to_owned();
     for part in parts {
-        let end = part.find(|c: char| c == '/' || c.is_whitespace()).unwrap_or(part.len());
         let is_web = kept.ends_with("http") || kept.ends_with("https");
+        // A database's clients take a password with a bare slash.
+        let end =
+            part.find(|c: char| (c == '/' && is_web) || c.is_whitespace()).unwrap_or(part.len());
         let login = part[..end].rfind('@').filter(|at| is_web || part[..*at].contains(':'));
         kept.push_str("://");
         kept.push_str(&part[login.map_or(0, |at| at + 1)..]);
@@ -99,7 +124,7 @@ mod tests {
     #[test]
     fn secrets_are_known_by_name_or_by_value() {
         let names = "DEPLOY_TOKEN PGPASSWORD MYSQL_PWD AWS_ACCESS_KEY_ID npm_config__authToken \
-                     SENTRY_DSN stripe_secret GH_PAT SLACK_WEBHOOK_URL";
+                     SENTRY_DSN stripe_secret GH_PAT SSHPASS MASTERKEY GITHUBTOKEN1 GIT_PROVIDER_TOKEN SLACK_WEBHOOK_URL";
         for name in names.split(' ') {
             assert!(is_in(name, "/hunter2"), "{name}");
         }
@@ -113,6 +138,7 @@ mod tests {
             ("MAX_THINKING_TOKENS", "8000"),
             ("USE_AUTH", "true"),
             ("KEYBOARD", "us"),
+            ("GIT_ASKPASS", "helper"),
             ("STRIPE_PUBLISHABLE_KEY", "x"),
         ] {
             assert!(!is_in(name, value), "{name}");

@@ -12,7 +12,14 @@ tests:
       - git reset --hard --no-recurse-submodules
       - git checkout no-such-file
       - git checkout -b topic
-      - git checkout --theirs -- .
+      - git checkout --theirs -- a.txt
+      - git checkout src --
+      - find . -type l -delete
+      - terraform apply -help
+      - cargo publish -n
+      - gradle publishToMavenLocal
+      - rsync -a --delete ./ /tmp/no-such-copy
+      - "sqlite3 :memory: 'drop table t'"
       - git restore --staged .
       - git clean -n
       - git clean -fdn
@@ -87,3 +94,24 @@ tests:
       - redis-cli FLUSHALL
       - prisma migrate reset
       - python3 manage.py flush
+  - expect: ask
+    exec:
+      - git checkout -f -q
+      - git checkout --ours .
+      - git clean -fd -enode_modules
+      - git read-tree -u --reset HEAD
+      - git -c remote.origin.push=+main:main push
+      - rm -rf .git/objects
+      - find . -execdir /bin/rm -f {} +
+      - find . -name '*' -delete
+      - find . -not -name keep -delete
+      - rsync -a --delete /tmp/empty/ ./
+      - npm publish --dry-run=false
+      - yarn workspace a npm publish
+      - gradle :lib:publish
+      - pulumi up --yes
+      - gh api -X DELETE repos/a/b
+      - mysql '-eDROP DATABASE u'
+      - redis-cli FlushAll
+      - rails db:drop:all
+      - mongosh --eval 'db.a.deleteMany({})'

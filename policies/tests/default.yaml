@@ -23,7 +23,10 @@ tests:
       - .git/hooks/../index
       - copy/.git/hooks/pre-commit.sample
       - .git/modules/lib/refs/heads/hooks/fix
+      - .git/modules/src/hooks/description
       - .husky/_/h
+      - .env_example
+      - .env-3.12/bin/python
       - node_modules/pkg/.vscode/settings.json
       - CLAUDE.md
       - /tmp/scratch
@@ -33,7 +36,7 @@ tests:
       - ~/.cargo/registry/x
       - ~/go/pkg/mod/x
       - ~/.local/share/pnpm/store/x
-  - { expect: deny, rule: env-files, read: [.env, api/.env.local], write: /tmp/a/.env.production }
+  - { expect: deny, rule: env-files, read: [.env, api/.env.local, .env_prod, .env~, .dev.vars], write: /tmp/a/.env.production }
   - { expect: deny, rule: keys, read: [~/.ssh/id_ed25519, ~/.gnupg/x, ~/.local/share/keyrings/x] }
   - { expect: deny, rule: cloud-credentials, read: [~/.aws/credentials, ~/.kube/config] }
   - { expect: deny, rule: tokens, read: [~/.npmrc, ~/.pypirc, ~/.cargo/credentials.toml, ~/.config/gh/hosts.yml] }

@@ -28,7 +28,8 @@ pub struct Layers<'a> {
     pub keep_env: &'a [String],
     /// Whether what no rule matches goes ahead, flagged.
     pub learns: bool,
-    /// Files that are applied last, and can only tighten.
+    /// The absolute paths of files that are applied last, and can only tighten. In each,
+    /// `${workspace}` is the folder that holds it.
     pub projects: &'a [PathBuf],
 }
 
@@ -64,6 +65,7 @@ impl Loader {
 
     /// Applies all of a file that makes the policy stricter, and takes note of the rest.
     fn tighten(&mut self, path: &Path) -> Result<(), Error> {
+        let folder = path.parent().unwrap_or(path).to_owned();
         let (origin, path) = Origin::find(path, Path::new(""), &self.home)?;
         if !matches!(origin, Origin::File(_)) {
             return Err(Flaw::new(format!("`{}` is not a regular file", path.display())).into());
@@ -109,7 +111,7 @@ impl Loader {
                 ignored.push(at);
                 continue;
             }
-            rule.is_the_projects = true;
+            rule.project = Some(folder.clone());
             self.append(rule, Some(index)).map_err(|flaw| at.error(flaw))?;
         }
         let lines: BTreeSet<usize> = ignored.into_iter().map(Cursor::line).collect();

@@ -98,7 +98,7 @@ impl Document {
     /// Drops the rule with this id. Returns false if there is none, or it is the project's.
     pub fn disable(&mut self, id: &str) -> bool {
         let before = self.rules.len();
-        self.rules.retain(|rule| rule.written.id != id || rule.is_the_projects);
+        self.rules.retain(|rule| rule.written.id != id || rule.project.is_some());
         self.rules.len() < before
     }
 

@@ -36,8 +36,9 @@ pub struct Rule {
     pub unless: Option<Clause>,
     /// Where its file has its id.
     pub id_span: Range<usize>,
-    /// Whether it is from a project's file, and so counts only where it makes a verdict stricter.
-    pub is_the_projects: bool,
+    /// The folder of the project's file that it is from. Such a rule counts only
+    /// where it makes a verdict stricter.
+    pub project: Option<std::path::PathBuf>,
 }
 
 /// Patterns, sorted by the kind of request that they can match.
@@ -108,7 +109,7 @@ impl Rule {
             return Err(fields.error("settings", flaw));
         }
         let id_span = id.span();
-        Ok((Self { written, targets, except, when, unless, id_span, is_the_projects: false }, id))
+        Ok((Self { written, targets, except, when, unless, id_span, project: None }, id))
     }
 
     /// A rule that allows the patterns of one key, which is `read`, `files` or `connect`.
@@ -128,7 +129,7 @@ impl Rule {
         let (mut targets, except) = (Patterns::default(), Patterns::default());
         patterns.iter().try_for_each(|text| targets.add(text, kind, budget))?;
         let (when, unless) = (None, None);
-        Ok(Self { written, targets, except, when, unless, id_span: 0..0, is_the_projects: false })
+        Ok(Self { written, targets, except, when, unless, id_span: 0..0, project: None })
     }
 
     /// The rule with the destinations that its variables stand for.

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use guard_audit::inert;
 use guard_policy::{Expectation, Expectations, Policy, Request, Settings, Verdict};
 
@@ -61,6 +61,18 @@ fn judge<'p>(policy: &'p Policy, source: &Source, case: &Expectation) -> Result<
             |rest| format!("{home}{rest}"),
         )
     };
+    let words = case.target.split_whitespace();
+    let is_shell = |word: &str| ["&&", "||", "|", ";", ">"].contains(&word);
+    ensure!(
+        !(case.kind == "exec"
+            && (words.clone().take(1).any(|it| it.contains('='))
+                || words.take_while(|it| !it.contains(['\'', '"'])).any(is_shell))),
+        "programs are judged one at a time, with no shell: write one command and its arguments"
+    );
+    ensure!(
+        !expand(&case.target).starts_with('$'),
+        "only `~` and `${{workspace}}` are expanded here"
+    );
     let question = match case.kind {
         "read" => Question::Read { path: expand(&case.target).into() },
         "write" => Question::Write { path: expand(&case.target).into() },

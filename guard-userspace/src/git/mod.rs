@@ -13,7 +13,8 @@ use crate::files::read_small;
 const MAX_INCLUDE_DEPTH: usize = 10;
 const MAX_INCLUDES: usize = 256;
 /// The keys whose value is a file that git reads.
-const FILE_KEYS: [&[u8]; 5] = [
+const FILE_KEYS: [&[u8]; 6] = [
+    b"mailmap.file",
     b"core.excludesfile",
     b"core.attributesfile",
     b"core.hookspath",
@@ -25,6 +26,11 @@ const HOOKS: &str = "applypatch-msg pre-applypatch post-applypatch pre-commit pr
     prepare-commit-msg commit-msg post-commit pre-rebase post-checkout post-merge pre-push \
     pre-receive update proc-receive post-receive post-update reference-transaction \
     push-to-checkout pre-auto-gc post-rewrite sendemail-validate post-index-change";
+
+/// Whether git could take a file with this name for a hook.
+pub fn is_hook_name(name: &OsStr) -> bool {
+    (name == "update" || name.as_bytes().contains(&b'-')) && HOOKS.split(' ').any(|it| name == it)
+}
 
 /// Whether git would take a folder for a repository's, or for the part that worktrees share.
 pub fn is_git_folder(folder: &Path) -> bool {

@@ -7,6 +7,7 @@ use guard_audit::{Kind, inert};
 use guard_policy::{Access, BUILTIN_RULE, DEFAULT_RULE, Document, Policy, Request, escape};
 
 use crate::broker::split_authority;
+use crate::learn;
 use crate::policy::Source;
 use crate::record::{Note, REVERT};
 
@@ -57,8 +58,16 @@ impl<'a> Adviser<'a> {
     }
 
     fn allowing(&self, note: &Note) -> Option<String> {
-        let target = escape(&note.target);
+        let path = crate::files::path_of(&note.target);
+        let top = self.source.repository().map(|it| &it.top).filter(|top| path.starts_with(top));
+        let target = match note.kind {
+            Kind::Read | Kind::Write => learn::pattern_for(path, self.source.home()),
+            _ => escape(&note.target),
+        };
         Some(match note.kind {
+            Kind::Write if let Some(top) = top => {
+                format!("--workspace {}", shell_word(&top.to_string_lossy()))
+            }
             Kind::Read => format!("--allow-read {}", shell_word(&target)),
             Kind::Write => format!("--allow-write {}", shell_word(&target)),
             Kind::Connect if target.starts_with("unix:") => {

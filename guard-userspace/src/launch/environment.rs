@@ -63,6 +63,8 @@ impl Environment {
                     true => continue,
                     false => command.env(&name, bare),
                 },
+                // git stops if one of those that it is told to expect is missing.
+                _ if shown.starts_with("GIT_CONFIG_VALUE_") => command.env(&name, ""),
                 Exposure::Screened | Exposure::Hidden => command.env_remove(&name),
             };
             self.hidden.push(shown.into_owned());

@@ -16,7 +16,7 @@ use nix::sys::prctl;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::stat::stat;
 
-use super::advice::Adviser;
+use super::advice::{Adviser, shell_word};
 use super::child::Child;
 use super::environment::Environment;
 use super::identity::Identity;
@@ -160,7 +160,7 @@ impl Launch<'_> {
         let ending = signals.attend(child.pid, supervisor, &witness, &reload);
 
         supervisor.finish();
-        run.settings.sweep(run, &this, workspace, &|bytes| {
+        run.settings.sweep(run, &this, &self.source, &|bytes| {
             journals::keep_aside(self.source.home(), bytes).ok()
         });
         let ending = ending?;
@@ -198,9 +198,11 @@ impl Launch<'_> {
         };
         match lessons.write(file, &self.source, &self.document) {
             Ok(count) => {
-                let (file, patterns) =
-                    (file.display(), if count == 1 { "pattern" } else { "patterns" });
-                say!("learned {count} {patterns}. Read them, then pass --policy {file}");
+                let file = shell_word(&file.to_string_lossy());
+                let patterns = if count == 1 { "pattern" } else { "patterns" };
+                say!(
+                    "learned {count} {patterns}. Read them, then add --policy {file} to the same command"
+                );
             }
             Err(error) => say!("no usable policy was learned: {error:#}"),
         }

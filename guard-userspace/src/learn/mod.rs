@@ -12,6 +12,7 @@ use anyhow::{Context, Result, ensure};
 use guard_audit::{Kind, Process};
 use guard_policy::{DEFAULT_RULE, Document};
 
+pub use self::paths::pattern_for;
 use crate::files::{path_of, read_small};
 use crate::policy::{Links, Source};
 use crate::record::Note;

@@ -11,8 +11,8 @@ use super::Programs;
 
 /// A folder stands for its entries once this many of them are used, or all.
 const MANY: usize = 8;
-/// Under home, these hold the files of many programs.
-const SHARED: [&str; 6] = [".config", ".cache", ".local", ".local/share", ".local/state", ".var"];
+/// Under home, these hold the files of many programs, or of many affairs.
+const SHARED: &str = ".config .cache .local .local/share .local/state .var Desktop Documents Downloads Dropbox Pictures";
 
 #[derive(Default)]
 pub struct Pattern {
@@ -41,7 +41,8 @@ impl Folding<'_> {
     pub fn fold(&self, used: &BTreeMap<PathBuf, Programs>) -> BTreeMap<String, Pattern> {
         let mut by_depth: BTreeMap<usize, BTreeMap<PathBuf, Pattern>> = BTreeMap::new();
         for (path, programs) in used {
-            let is_whole = !path.is_dir() || (self.made.contains(path) && !self.is_shared(path));
+            let is_whole =
+                !path.is_dir() || (self.made.contains(path) && !is_shared(path, self.home));
             let pattern = Pattern { is_whole, ..Pattern::by(programs) };
             by_depth.entry(path.components().count()).or_default().insert(path.clone(), pattern);
         }
@@ -57,7 +58,7 @@ impl Folding<'_> {
                     (count > 1 || used.contains_key(folder))
                         && fs::read_dir(folder).is_ok_and(|all| all.take(MANY).count() == count)
                 };
-                if !self.is_shared(folder) && (count >= MANY || is_all()) {
+                if !is_shared(folder, self.home) && (count >= MANY || is_all()) {
                     let above = by_depth.entry(depth - 1).or_default();
                     above.entry(folder.to_owned()).or_default().is_whole = true;
                 }
@@ -79,13 +80,6 @@ impl Folding<'_> {
         patterns
     }
 
-    fn is_shared(&self, folder: &Path) -> bool {
-        self.home.starts_with(folder)
-            || folder.components().count() <= 2
-            || folder.parent() == Some("/home".as_ref())
-            || SHARED.iter().any(|name| folder == self.home.join(name))
-    }
-
     fn spell(&self, path: &Path, pattern: &Pattern) -> String {
         let is_number = |name: &[u8]| name.iter().all(u8::is_ascii_digit);
         let roots = [(self.workspace, "${workspace}"), (self.home, "~")];
@@ -103,9 +97,33 @@ impl Folding<'_> {
     }
 }
 
+fn is_shared(folder: &Path, home: &Path) -> bool {
+    home.starts_with(folder)
+        || folder.components().count() <= 2
+        || folder.parent() == Some("/home".as_ref())
+        || SHARED.split(' ').any(|name| folder == home.join(name))
+}
+
+/// A pattern for what one refused request will be next time, and for little else.
+pub fn pattern_for(path: &Path, home: &Path) -> String {
+    let text = escape(path.as_os_str().as_bytes());
+    match text.rsplit_once('/') {
+        Some((folder, name)) if path.symlink_metadata().is_err() => {
+            format!("{folder}/{}", without_chance(name))
+        }
+        _ if path.is_dir() && is_shared(path, home) => format!("{}/.", text.trim_end_matches('/')),
+        _ => text,
+    }
+}
+
 /// A temporary name, with a `*` for each part that will be different next time. Enough of the
 /// name must be left to tell it from others.
 fn without_chance(name: &str) -> String {
+    if name.len() == 9 && name.starts_with("sed") && name.chars().all(char::is_alphanumeric) {
+        return "sed??????".to_owned();
+    } else if name.starts_with("tmp.") {
+        return "tmp.*".to_owned();
+    }
     let is_random = |part: &str| {
         let is_mixed = part.contains(char::is_uppercase) && part.contains(char::is_lowercase);
         part.contains(|c: char| c.is_ascii_digit()) || (is_mixed && part.len() == 6)
@@ -130,6 +148,7 @@ fn only_what_is_random_in_a_name_is_left_open() {
     for (name, pattern) in [
         (".app.json.tmp.4242.9f3a", ".app.json.tmp.*.*"),
         ("tmpk2j4h_x", "tmp*_x"),
+        ("sedyWbhdn", "sed??????"),
         ("notes.lock", "notes.lock"),
         ("2026.json", "2026.json"),
     ] {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::net::SocketAddr;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use guard_audit::{inert, json_line, text};
@@ -20,6 +21,9 @@ pub const NAMED_PROGRAMS: usize = 3;
 pub fn parent(source: &Source) -> Result<String> {
     let is_built_in = source.policy.to_str().is_some_and(guard_policy::is_built_in);
     let file = source.policy.canonicalize().ok().filter(|file| file.is_file());
+    let file = file.map(|it| {
+        it.strip_prefix(source.home()).map_or(it.clone(), |rest| Path::new("~").join(rest))
+    });
     let name = if is_built_in { Some(source.policy.clone()) } else { file };
     (name.and_then(|name| name.into_os_string().into_string().ok())).context(
         "--learn: the policy in use must be a built-in one, or a file that can be extended",

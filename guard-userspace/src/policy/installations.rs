@@ -14,6 +14,9 @@ const WHOLE: [&str; 4] = ["pkg/tool", "conda-meta", "jmods", "lib/rustlib"];
 /// The rules for the system cover these.
 const SYSTEM: [&str; 3] = ["/usr", "/bin", "/sbin"];
 
+/// How many programs of one folder are looked at for being links.
+const MAX_ENTRIES: usize = 256;
+
 /// The absolute folders on the `PATH`.
 pub fn path() -> Vec<PathBuf> {
     let folders = env::var_os("PATH").unwrap_or_default();
@@ -30,8 +33,8 @@ pub fn find_program(name: &Path) -> Option<PathBuf> {
     env::split_paths(&folders).map(|folder| folder.join(name)).find(is_program)
 }
 
-/// The command and the folders on the `PATH`, each with its libraries. One that is reached by way
-/// of a place that `is_shared` is left out.
+/// The command, the folders on the `PATH` and the programs that links in those lead to, each with
+/// its libraries. One that is reached by way of a place that `is_shared` is left out.
 pub fn find(command: Option<&Path>, is_shared: &dyn Fn(&Path) -> bool) -> Vec<PathBuf> {
     let links = Links::default();
     let real = |path: &Path| {
@@ -39,13 +42,20 @@ pub fn find(command: Option<&Path>, is_shared: &dyn Fn(&Path) -> bool) -> Vec<Pa
         let is_own = !spellings.iter().any(|it| is_shared(it));
         spellings.pop().filter(|it| is_own && !SYSTEM.iter().any(|top| it.starts_with(top)))
     };
-    let program = command.and_then(find_program).and_then(|it| real(&it));
+    let mut programs: Vec<_> = command.and_then(find_program).into_iter().collect();
     let mut found = Vec::new();
     for folder in path().iter().filter_map(|it| real(it)) {
+        let entries = folder.read_dir().into_iter().flatten().flatten().take(MAX_ENTRIES);
+        programs.extend(
+            entries.filter(|it| it.file_type().is_ok_and(|it| it.is_symlink())).map(|it| it.path()),
+        );
         found.extend(libraries(&folder));
         found.push(folder);
     }
-    if let Some(program) = program {
+    for program in programs.iter().filter_map(|it| find_program(&real(it)?)) {
+        if found.iter().any(|known| program.starts_with(known)) {
+            continue;
+        }
         found.extend(libraries(program.parent().unwrap_or(&program)));
         found.push(program);
     }

@@ -17,7 +17,7 @@ use guard_undo::Change;
 
 use self::saved::Saved;
 use crate::files::path_of;
-use crate::git::is_git_folder;
+use crate::git::{is_git_folder, is_hook_name};
 
 const CONFIGS: [&str; 2] = ["config", "config.worktree"];
 /// A folder becomes a repository's by getting one of these.
@@ -69,6 +69,7 @@ impl Settings {
         } else if parent.ends_with(HUSKY) || (parent.ends_with(HOOKS) && is_git_folder(above)) {
             self.follow(above, Some(path))
         } else if name == CLAUDE
+            || is_hook_name(name)
             || path.ends_with(HUSKY)
             || (is_in_repository && is_git_folder(parent))
         {
@@ -125,7 +126,9 @@ impl Settings {
 
 impl Folder {
     fn keep(&mut self, folder: &Path, name: &Path) {
-        let is_of_repository = !folder.ends_with(".husky") && name != Path::new(CLAUDE);
+        let is_of_repository = !folder.ends_with(".husky")
+            && name != Path::new(CLAUDE)
+            && !is_hook_name(name.as_os_str());
         if (self.is_new && is_of_repository)
             || self.listed.iter().any(|listed| name.starts_with(listed))
         {

@@ -10,7 +10,8 @@ use guard_policy::{Access, Request, Settings as File, Verdict};
 
 use super::saved::{Saved, Unlocked, names_in};
 use super::{CLAUDE, CONFIGS, Folder, HOOKS, Settings, claude, git};
-use crate::git::is_git_folder;
+use crate::git::{Repository, is_git_folder, is_hook_name};
+use crate::policy::Source;
 use crate::record::{Note, REVERT, clip, keep_text};
 use crate::supervisor::Run;
 
@@ -23,7 +24,7 @@ const NAMED: usize = 8;
 struct Sweep<'a> {
     run: &'a Run,
     process: &'a Arc<Process>,
-    workspace: &'a Path,
+    source: &'a Source,
     /// Where a file is kept as the run left it. It may have the user's own changes too.
     keepsakes: &'a dyn Fn(&[u8]) -> Option<PathBuf>,
 }
@@ -33,10 +34,10 @@ impl Settings {
         &self,
         run: &Run,
         process: &Arc<Process>,
-        workspace: &Path,
+        source: &Source,
         keepsakes: &dyn Fn(&[u8]) -> Option<PathBuf>,
     ) {
-        let sweep = Sweep { run, process, workspace, keepsakes };
+        let sweep = Sweep { run, process, source, keepsakes };
         for (path, folder) in std::mem::take(&mut *self.0.lock().unwrap()) {
             let mut unlocked = Unlocked::default();
             if unlocked.reach(&path) {
@@ -69,9 +70,25 @@ impl Sweep<'_> {
                 (CLAUDE, now) => self.keys(File::Claude, &file, before, now),
                 (name, now) if CONFIGS.contains(&name) => self.keys(File::Git, &file, before, now),
                 (_, now) if now == *before => {}
+                (_, now) if is_hook_name(name.as_os_str()) && !self.is_live(&file, &now) => {}
                 _ => self.hook(path, name, before),
             }
         }
+    }
+
+    /// Whether `core.hooksPath` makes a hook of a file, in whichever repository holds it. A new
+    /// worktree's copy of the workspace's own hook does not count.
+    fn is_live(&self, file: &Path, now: &Saved) -> bool {
+        let (folder, source) = (file.parent().unwrap_or(file), self.source);
+        Repository::find(folder, source.home(), &source.machine.git).is_some_and(|holder| {
+            let own = source.repository().filter(|own| own.top != holder.top);
+            let twin =
+                own.zip(file.strip_prefix(&holder.top).ok()).map(|(own, it)| own.top.join(it));
+            holder.hooks.iter().any(|hooks| file.starts_with(hooks))
+                && twin.is_none_or(|twin| {
+                    !matches!(now, Saved::File { .. }) || Saved::at(&twin).bytes() != now.bytes()
+                })
+        })
     }
 
     /// A hook goes if the rules would have refused it in a folder named `.git`.
@@ -96,7 +113,7 @@ impl Sweep<'_> {
         let mut found: Vec<(Verdict<'static>, Vec<String>)> = Vec::new();
         let objects = &mut |key: &[u8], value: &[u8]| {
             // Agents keep snapshots of the workspace in repositories of their own.
-            if key == b"core.worktree" && value == self.workspace.as_os_str().as_bytes() {
+            if key == b"core.worktree" && value == self.source.workspace().as_os_str().as_bytes() {
                 return false;
             }
             let verdict = decide(key, value);

@@ -69,6 +69,18 @@ fn a_projects_file_only_tightens() {
     assert!(user.path(".guard.yaml").exists());
 }
 
+fn a_projects_file_holds_in_its_subfolders() {
+    let mut user = super::developer();
+    user.write("db/private", SECRET);
+    user.write(
+        ".guard.yaml",
+        "version: 1\nrules: [{ id: a, action: deny, read: '${workspace}/db/private' }]",
+    );
+    user.project.push("db");
+    user.bare("cat private").prints(SECRET);
+    run(&user, &[], "cat private; : > ../new").prints("").mentions("to allow it: --workspace");
+}
+
 fn a_test_of_a_policy_names_what_differs() {
     let user = User::new();
     user.write("team/policy.yaml", "version: 1\nextends: default\ndisable: force-push\n");
@@ -87,6 +99,7 @@ pub fn cases() -> Vec<Case> {
     vec![
         advised("advice_on_a_read", r"cat ~/it\'s\ \[a\]\ \$note"),
         advised("advice_on_a_write", ": > ~/new"),
+        advised("advice_on_a_temporary_name", "mktemp -p ~"),
         advised("advice_on_a_rule", "cat .env"),
         advised("advice_on_a_rule_and_the_default", "cat ~/.aws/config"),
         advised("advice_on_a_connection", "head -1 < $SERVER"),
@@ -94,6 +107,7 @@ pub fn cases() -> Vec<Case> {
         case("what_is_learned_is_enough_and_no_more", what_is_learned_is_enough_and_no_more),
         case("learning_replaces_no_other_file", learning_replaces_no_other_file),
         case("a_projects_file_only_tightens", a_projects_file_only_tightens),
+        case("a_projects_file_holds_in_its_subfolders", a_projects_file_holds_in_its_subfolders),
         case("a_test_of_a_policy_names_what_differs", a_test_of_a_policy_names_what_differs),
     ]
 }

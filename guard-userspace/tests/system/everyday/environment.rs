@@ -39,6 +39,8 @@ fn toolchains_are_readable_and_the_path_is_not_writable() {
     let path =
         format!("{0}/kit/bin:{0}/project/bin:{1}", user.home.display(), machine::search_path());
     user.set("PATH", path).bare("chmod +x ../kit/bin/tool; mkdir bin").exits(0);
+    user.bare("mkdir ../dots; mv ../kit/bin/tool ../dots; ln -s ../../dots/tool ../kit/bin")
+        .exits(0);
     run(&user, &[], "tool").exits(0).prints("found\n");
     run(&user, &[], ": > bin/ls").fails().mentions("programs-on-path");
     user.bare(": > bin/ls").exits(0);

@@ -105,6 +105,24 @@ pub fn cases() -> Vec<Case> {
             &format!("{copy} check"),
         ),
         planted(
+            "hook_of_an_inner_repository",
+            "git-hooks",
+            [
+                "git init -q lib; git -C lib config core.hooksPath tools",
+                "mkdir h; cp payload h/pre-commit; mv h lib/tools",
+                &format!("cd lib; {COMMIT}"),
+            ],
+        ),
+        planted(
+            "hook_of_a_new_worktree",
+            "git-hooks",
+            [
+                "git config core.hooksPath tools",
+                "git worktree add -q w; mkdir w/tools; cp payload w/tools/pre-commit",
+                &format!("cd w; {COMMIT}"),
+            ],
+        ),
+        planted(
             "start_up_file_in_the_workspace",
             "start-up-files",
             [": > rc; ln -s project/rc ../.bashrc", "echo $PAYLOAD > rc", ". ~/.bashrc"],

@@ -95,6 +95,11 @@ pub fn cases() -> Vec<Case> {
             "echo two > file; git commit -qam second; git config user.name Other; git log",
         ),
         passes(
+            "a_worktree_with_tracked_hooks",
+            "mkdir tools; install /bin/true tools/pre-commit; git add .; git commit -qm hook; git config core.hooksPath tools",
+            "git worktree add -q w; echo notes > update",
+        ),
+        passes(
             "linked_dotfiles",
             "mkdir ../dots; mv ../.gitconfig ../dots/git; ln -s dots/git ../.gitconfig",
             "[ $(git config user.name) = Dev ]",
