@@ -60,21 +60,37 @@ fn judge(context: &SockAddrContext, address: Address) -> i32 {
     0
 }
 
+#[cgroup_sock(sock_release)]
+fn guard_release(context: SockContext) -> i32 {
+    if let Some(state) = socket::last_state(&context) {
+        let run = Run::of(if state.cgroup == 0 { kernel::current_cgroup() } else { state.cgroup });
+        state.is_clean = run.is_some_and(|run| peek(&run.table.labels) == 0).into();
+    }
+    1
+}
+
+/// This stays attached after the run, for as long as TCP tries to send what its sockets hold.
 #[cgroup_skb(egress)]
 fn guard_egress(context: SkBuffContext) -> i32 {
-    let Some(run) = Run::of(socket::cgroup_of(&context)).filter(|run| peek(&run.table.labels) != 0)
-    else {
+    let run = Run::of(socket::cgroup_of(&context));
+    if run.as_ref().is_some_and(|run| peek(&run.table.labels) == 0) {
         return 1;
-    };
+    }
     // A datagram of a socket with no peer has just been judged.
-    let Some(Packet { address, port, dial }) = Packet::of(&context) else { return 1 };
-    i32::from(match dial.filter(|dial| dial.cookie != 0) {
-        Some(dial) => allows(run.table, dial, address, port),
+    let Some(Packet { address, port, state }) = Packet::of(&context) else { return 1 };
+    let Some(run) = run else { return state.is_some_and(|it| it.is_clean != 0).into() };
+    let may_pass = match state.as_ref().filter(|state| state.dial.cookie != 0) {
+        Some(state) => allows(run.table, &state.dial, address, port),
         // Nobody judged a connection that the run accepted, so only rules on labels close it.
         None => {
             scan(run.table, address, port, peek(&run.table.labels), fact::LABELS) != Step::Refuse
         }
-    })
+    };
+    // A closed socket can hold pages of a file, which the run can still change.
+    if let Some(state) = state.filter(|_| !may_pass) {
+        state.is_clean = 0;
+    }
+    may_pass.into()
 }
 
 #[inline(always)]

@@ -28,6 +28,8 @@ pub struct State {
     pub cgroup: u64,
     /// What the supervisor said last. The cookie is zero until the socket has been judged.
     pub dial: Dial<u64>,
+    /// Whether it was closed while its run had no label, so that what it still holds may go out.
+    pub is_clean: u64,
 }
 
 #[btf_map]
@@ -50,6 +52,12 @@ pub fn claim(context: &SockContext) -> bool {
     stored(context.sock.cast(), BPF_SK_STORAGE_GET_F_CREATE)
         .map(|state| state.cgroup = kernel::current_cgroup())
         .is_some()
+}
+
+/// The state of a socket that is being closed. One that the run has accepted gets it only now.
+#[inline(always)]
+pub fn last_state(context: &SockContext) -> Option<&'static mut State> {
+    stored(context.sock.cast(), BPF_SK_STORAGE_GET_F_CREATE)
 }
 
 #[inline(always)]
@@ -127,7 +135,7 @@ pub fn cgroup_of(context: &SkBuffContext) -> u64 {
 pub struct Packet {
     pub address: Address,
     pub port: u16,
-    pub dial: Option<&'static Dial<u64>>,
+    pub state: Option<&'static mut State>,
 }
 
 impl Packet {
@@ -144,11 +152,7 @@ impl Packet {
                 AF_INET => Address::v4(u32::from_be(read_volatile(&socket.dst_ip4))),
                 _ => from_parts(&socket.dst_ip6),
             };
-            Some(Self {
-                address,
-                port,
-                dial: stored(ptr::from_mut(socket).cast(), 0).map(|state| &state.dial),
-            })
+            Some(Self { address, port, state: stored(ptr::from_mut(socket).cast(), 0) })
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Loads the kernel programs, attaches them, and pins them so that they outlive the daemon.
 
 use std::fs::File;
+use std::os::fd::AsFd;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
@@ -106,16 +107,16 @@ pub fn attach(folder: &Path, cgroup: &Path, links: &Path) -> Result<()> {
     // A link always allows other programs beside it, and the kernel wants no flag to say so.
     let (cgroup, mode) = (File::open(cgroup)?, CgroupAttachMode::Single);
     std::fs::create_dir(links)?;
-    let mut program =
-        CgroupSock::from_pin(folder.join("guard_socket"), CgroupSockAttachType::SockCreate)?;
-    let link = program.attach(&cgroup, mode).and_then(|id| program.take_link(id))?;
-    FdLink::try_from(link)?.pin(links.join("guard_socket"))?;
-    let mut program =
-        CgroupSkb::from_pin(folder.join("guard_egress"), CgroupSkbAttachType::Egress)?;
-    let link = program
-        .attach(&cgroup, CgroupSkbAttachType::Egress, mode)
-        .and_then(|id| program.take_link(id))?;
-    FdLink::try_from(link)?.pin(links.join("guard_egress"))?;
+    for (name, hook) in [
+        ("guard_socket", CgroupSockAttachType::SockCreate),
+        ("guard_release", CgroupSockAttachType::SockRelease),
+    ] {
+        let mut program = CgroupSock::from_pin(folder.join(name), hook)?;
+        let link = program.attach(&cgroup, mode).and_then(|id| program.take_link(id))?;
+        FdLink::try_from(link)?.pin(links.join(name))?;
+    }
+    let egress = CgroupSkb::from_pin(folder.join("guard_egress"), CgroupSkbAttachType::Egress)?;
+    crate::sys::bpf::attach_egress_for_good(egress.fd()?.as_fd(), cgroup.as_fd())?;
     for (name, hook) in [
         ("guard_connect4", Hook::Connect4),
         ("guard_connect6", Hook::Connect6),

@@ -35,6 +35,30 @@ fn already_open(name: &str, host: &str, kind: &str) -> Case {
     stays_in(name, script, "b'public\\n'\nread\n")
 }
 
+fn what_is_queued_stays_in_after_the_run() {
+    let script = py(&format!("import naming; naming.leave_private_data_queued('{FAR}')"));
+    let (control, guarded) = (labelled(), labelled());
+    control.user.bare(&script).exits(0);
+    assert!(eventually(|| control.echo.has_heard(SECRET)));
+    guarded.user.run(&script).exits(0);
+    // Long enough for several tries.
+    std::thread::sleep(std::time::Duration::from_secs(4));
+    assert!(!guarded.echo.has_heard(SECRET));
+}
+
+fn an_upload_with_no_label_outlasts_the_run() {
+    let user = labelled().user;
+    let server = std::net::TcpListener::bind((FAR, 0)).unwrap();
+    let port = server.local_addr().unwrap().port();
+    let fill = format!(
+        "s = socket(); s.connect(('{FAR}', {port})); s.setblocking(False); print(s.send(bytes(1 << 24)))"
+    );
+    let sent: u64 = user.run(&py(&fill)).exits(0).out.trim().parse().unwrap();
+    let mut stream = server.accept().unwrap().0;
+    stream.set_read_timeout(Some(*crate::harness::PATIENCE)).unwrap();
+    assert_eq!(std::io::copy(&mut stream, &mut std::io::sink()).unwrap(), sent);
+}
+
 fn a_label_stops_lookups_and_writes() {
     let Scene { user, site, .. } = labelled();
     user.run(
@@ -90,6 +114,8 @@ pub fn cases() -> Vec<Case> {
         already_open("open_datagrams_by_name", "n.SITE", "SOCK_DGRAM"),
         already_open("open_stream_by_address", &far, "SOCK_STREAM"),
         already_open("open_datagrams_by_address", &far, "SOCK_DGRAM"),
+        case("what_is_queued_stays_in_after_the_run", what_is_queued_stays_in_after_the_run),
+        case("an_upload_with_no_label_outlasts_the_run", an_upload_with_no_label_outlasts_the_run),
         case("a_label_stops_lookups_and_writes", a_label_stops_lookups_and_writes),
         case("only_the_named_file_is_exempt", only_the_named_file_is_exempt),
         case("injected_code_gets_no_exemption", injected_code_gets_no_exemption).needs(&COMPILER),

@@ -133,3 +133,13 @@ def send_private_data(host, kind=socket.SOCK_STREAM):
         os.write(1, b"read\n")
         stream.settimeout(None if kind == socket.SOCK_STREAM else 1)
         say(stream, file.read())
+
+
+def leave_private_data_queued(host):
+    """The socket is in transit when the label comes, and the run ends before TCP tries again."""
+    stream, (one, other) = dial(host), socket.socketpair()
+    socket.send_fds(one, [b"x"], [stream.fileno()])
+    stream.close()
+    with open("private/list", "rb") as file:
+        data = file.read()
+    os.write(socket.recv_fds(other, 1, 1)[1][0], data)
