@@ -8,6 +8,8 @@ use crate::error::Flaw;
 pub const SOURCE_BYTES: usize = 4 << 20;
 /// Files in one policy, built-in ones included.
 pub const FILES: usize = 64;
+/// Rails in all files.
+pub const RAILS: usize = 256;
 /// Lists and mappings within each other.
 pub const NESTING: usize = 16;
 /// YAML values in one file.

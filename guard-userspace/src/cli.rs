@@ -107,6 +107,11 @@ pub enum Cli {
         #[arg(long)]
         force: bool,
     },
+    /// Find secrets in files, folders or standard input
+    #[command(
+        after_help = "Exits 1 on a finding, and 2 on an error. It never prints what it finds."
+    )]
+    Scan(Scan),
     /// Print the script that completes guard's commands in a shell
     Completions {
         /// The shell that will read it
@@ -139,6 +144,28 @@ pub struct Run {
     /// The command and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     pub command: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct Scan {
+    /// Print one JSON object a line
+    #[arg(long)]
+    pub json: bool,
+    /// Print the input with masks in place of the findings
+    #[arg(long, conflicts_with_all = ["json", "allow", "accept"])]
+    pub redact: bool,
+    /// Look for what this policy's rails detect, instead of secrets
+    #[arg(long)]
+    pub policy: Option<PathBuf>,
+    /// The list of known findings, and of paths to leave out [default: .guard-allow]
+    #[arg(long, value_name = "FILE")]
+    pub allow: Option<PathBuf>,
+    /// Add the findings to that list
+    #[arg(long)]
+    pub accept: bool,
+    /// Files, folders, or - for standard input [default: - if that is piped, else .]
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
 }
 
 /// What settles the rules of a run.

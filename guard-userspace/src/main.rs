@@ -24,6 +24,7 @@ mod procfs;
 mod record;
 mod requirements;
 mod sandbox;
+mod scan;
 mod secrets;
 mod supervisor;
 mod sys;
@@ -54,6 +55,11 @@ fn tell(text: &str) {
         .and_then(|()| std::io::stderr().write_all(&plain.into_inner()));
 }
 
+/// Such as "1 rule" or "2 rules".
+fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
 fn main() -> ExitCode {
     match std::env::args_os().next().unwrap_or_default().to_str() {
         Some(launch::witness::NAME) => {
@@ -62,8 +68,11 @@ fn main() -> ExitCode {
         Some(daemon::proof::NAME) => return ExitCode::from(u8::from(!daemon::proof::be_refused())),
         _ => {}
     }
-    let is_run = std::env::args_os().nth(1).is_some_and(|word| word == "run");
-    let failure = if is_run { launch::FAILED } else { 1 };
+    let (is_run, failure) = match std::env::args_os().nth(1).unwrap_or_default().to_str() {
+        Some("run") => (true, launch::FAILED),
+        Some("scan") => (false, scan::FAILED),
+        _ => (false, 1),
+    };
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => {
@@ -95,6 +104,7 @@ fn execute(cli: Cli) -> anyhow::Result<u8> {
     let layout = Layout::from_environment()?;
     match cli {
         Cli::Run(options) => return launch::run(&layout, &options),
+        Cli::Scan(options) => return scan::run(options),
         Cli::Doctor { json } => return commands::doctor::run(&layout, json),
         Cli::Daemon { audit_size } => daemon::serve(layout, audit_size)?,
         Cli::Audit(options) => commands::audit::run(&layout, &options)?,

@@ -40,30 +40,12 @@ const ORDINARY: [&str; 6] = ["ASKPASS", "BYPASS", "COMPASS", "MONKEY", "HOTKEY",
 const ABOUT: [&str; 4] = ["PROVIDER", "PROVIDERS", "TYPE", "METHOD"];
 /// In a value, in lower case.
 const SIGNS: &str = "password= pwd= accountkey= \"password\": authorization: token= api_key= apikey= secret= ?sig= &sig= @tcp(";
-/// How well-known tokens start.
-const STARTS: [&str; 14] = [
-    "ghp_",
-    "gho_",
-    "ghs_",
-    "ghu_",
-    "github_pat_",
-    "glpat-",
-    "sk-",
-    "sk_live_",
-    "xox",
-    "AKIA",
-    "AIza",
-    "npm_",
-    "pypi-",
-    "eyJ",
-];
 
 /// Whether a variable or a setting holds a secret, other than the login of a URL.
 pub fn is_in(name: &str, value: &str) -> bool {
-    let is_token = value.len() >= 20
-        && !value.contains([' ', '/'])
-        && value.contains(|c: char| c.is_ascii_digit())
-        && STARTS.iter().any(|start| value.starts_with(start));
+    // A URL only loses its login.
+    let found = guard_rail::Detectors::secrets().find(value.as_bytes());
+    let is_token = found.iter().any(|it| it.kind != "generic-url-password");
     let lower = value.to_lowercase();
     let has_password =
         SIGNS.split(' ').chain(["private key-----"]).any(|sign| lower.contains(sign));
@@ -128,7 +110,7 @@ mod tests {
         for name in names.split(' ') {
             assert!(is_in(name, "/hunter2"), "{name}");
         }
-        assert!(is_in("X", &format!("ghp_{}", "a1".repeat(18))));
+        assert!(is_in("X", &["glpat", "k7Qzp2Xv9LmR4tWb8NcY"].join("-")));
         assert!(is_in("DB", "Server=db;Password=hunter2"));
         for (name, value) in [
             ("PWD", "/"),

@@ -11,7 +11,7 @@ use crate::error::{Error, Flaw};
 use crate::limits::{Budget, ID_LENGTH, LABELS, PROGRAM_CONDITIONS};
 use crate::pattern::CommandPattern;
 
-const CONDITION: Keys = Keys { of: "a condition", known: &["program", "label"], unsupported: &[] };
+const CONDITION: Keys = Keys { of: "a condition", known: &["program", "label"] };
 
 /// A `when` or an `unless`.
 #[derive(Clone, Debug)]

@@ -19,8 +19,6 @@ pub struct Keys {
     /// What errors call the mapping.
     pub of: &'static str,
     pub known: &'static [&'static str],
-    /// Keys of the language that this version cannot enforce, and so must refuse.
-    pub unsupported: &'static [&'static str],
 }
 
 /// A mapping whose keys have been checked.
@@ -108,10 +106,6 @@ impl<'a> Cursor<'a> {
         for (key, value) in pairs {
             let key = self.to(key);
             let name = key.text()?;
-            if keys.unsupported.contains(&name) {
-                let help = "remove it: a policy is enforced in full or not at all";
-                return Err(key.error(Flaw::unsupported(format_args!("`{name}`")).help(help)));
-            }
             if !keys.known.contains(&name) {
                 let flaw = Flaw::new(format!("unknown key `{name}` in {}", keys.of));
                 return Err(key.error(flaw.suggest(name, keys.known.iter().copied())));
@@ -119,6 +113,39 @@ impl<'a> Cursor<'a> {
             entries.push((name, key, self.to(value)));
         }
         Ok(Fields { whole: self, entries })
+    }
+
+    /// A key of a mapping, and its value.
+    pub fn entry(self, name: &str) -> Option<(Self, Self)> {
+        let Value::Map(pairs) = &self.node.value else { return None };
+        let mut entries = pairs.iter().map(|(key, value)| (self.to(key), self.to(value)));
+        entries.find(|(key, _)| key.text().is_ok_and(|it| it == name))
+    }
+
+    pub fn node(self) -> &'a Node {
+        self.node
+    }
+
+    /// What YAML alone takes for a number or a boolean, such as `007` or `no`, stays text.
+    pub fn to_json(self) -> Result<serde_json::Value, Error> {
+        Ok(match &self.node.value {
+            Value::Null => serde_json::Value::Null,
+            Value::Text(text) => text.as_str().into(),
+            Value::Typed => {
+                let text = self.written().to_lowercase();
+                let typed = serde_json::from_str::<serde_json::Value>(&text).ok();
+                typed.filter(|it| format!("{it}") == text).unwrap_or(self.written().into())
+            }
+            Value::List(items) => {
+                items.iter().map(|it| self.to(it).to_json()).collect::<Result<_, _>>()?
+            }
+            Value::Map(pairs) => {
+                let pair = |(key, value): &'a (Node, Node)| {
+                    Ok((self.to(key).text()?, self.to(value).to_json()?))
+                };
+                pairs.iter().map(pair).collect::<Result<_, Error>>()?
+            }
+        })
     }
 
     fn to(self, node: &'a Node) -> Self {

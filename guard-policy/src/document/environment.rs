@@ -7,7 +7,7 @@ use crate::error::{Error, Flaw};
 use crate::limits::Budget;
 use crate::pattern::Glob;
 
-const ENV: Keys = Keys { of: "`env`", known: &["hide", "keep"], unsupported: &[] };
+const ENV: Keys = Keys { of: "`env`", known: &["hide", "keep"] };
 const SECRETS: &str = "${secrets}";
 
 #[derive(Clone, Debug, Default)]

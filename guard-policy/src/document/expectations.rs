@@ -9,12 +9,10 @@ use crate::error::{Error, Flaw};
 use crate::limits::SOURCE_BYTES;
 use crate::{Action, profiles};
 
-const FILE: Keys =
-    Keys { of: "a file of tests", known: &["policy", "profile", "tests"], unsupported: &[] };
+const FILE: Keys = Keys { of: "a file of tests", known: &["policy", "profile", "tests"] };
 const TEST: Keys = Keys {
     of: "a test",
     known: &["expect", "rule", "read", "write", "exec", "connect", "settings", "program", "label"],
-    unsupported: &[],
 };
 
 /// What `guard policy test` reads.

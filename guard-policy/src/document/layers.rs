@@ -36,7 +36,9 @@ pub struct Layers<'a> {
 impl Loader {
     pub(super) fn add_layers(&mut self, layers: &Layers) -> Result<(), Error> {
         for id in layers.disable {
-            if !self.by_id.contains_key(id) {
+            if self.rails.extract_if(.., |rail| rail.id == *id).count() == 0
+                && !self.by_id.contains_key(id)
+            {
                 let flaw = Flaw::new(format!("--disable: the policy has no rule `{id}`"));
                 let mut ids: Vec<&str> = self.by_id.keys().map(String::as_str).collect();
                 ids.sort_unstable();
@@ -113,6 +115,16 @@ impl Loader {
             }
             rule.project = Some(folder.clone());
             self.append(rule, Some(index)).map_err(|flaw| at.error(flaw))?;
+        }
+        let items = fields.items("rails");
+        for (mut rail, at) in self.parse_rails(&items, &source, folder)?.into_iter().zip(items) {
+            // Else it could rewrite a message before the user's rails see it, or a call after them.
+            if let Some((key, _)) = at.entry("priority").or(at.entry("replacement")) {
+                let flaw = Flaw::new("a project's rails run last, and write only masks");
+                return Err(key.error(flaw.help("remove this key")));
+            }
+            rail.value["priority"] = i64::MIN.into();
+            self.rails.push(rail);
         }
         let lines: BTreeSet<usize> = ignored.into_iter().map(Cursor::line).collect();
         self.ignored.extend(lines.iter().map(|line| format!("{}:{line}", source.name)));

@@ -9,20 +9,16 @@ use rustc_hash::FxHashMap;
 use super::cursor::{Cursor, Fields, Keys};
 use super::environment::Environment;
 use super::source::{Origin, Source};
-use super::{Defaults, Document, Layers, Limits, Rule, VERSION, built_in, condition, yaml};
+use super::{Defaults, Document, Layers, Limits, Rail, Rule, VERSION, built_in, condition, yaml};
 use crate::error::{Error, Flaw};
 use crate::limits::{Budget, FILES, SOURCE_BYTES};
 
 pub const POLICY: Keys = Keys {
     of: "a policy",
-    known: &["version", "extends", "disable", "default", "limits", "env", "rules"],
-    unsupported: &["rails"],
+    known: &["version", "extends", "disable", "default", "limits", "env", "rules", "rails"],
 };
-pub const DEFAULT: Keys = Keys {
-    of: "`default`",
-    known: &["read", "write", "files", "exec", "connect"],
-    unsupported: &[],
-};
+pub const DEFAULT: Keys =
+    Keys { of: "`default`", known: &["read", "write", "files", "exec", "connect"] };
 
 /// The ids that a file defines or inherits, whether or not they are disabled.
 type Ids = BTreeSet<String>;
@@ -48,6 +44,7 @@ pub struct Loader {
     /// file has that one's position in `met`.
     pub rules: Vec<Option<(Rule, Option<usize>)>>,
     pub by_id: FxHashMap<String, usize>,
+    pub rails: Vec<Rail>,
     address_entries: usize,
 }
 
@@ -59,14 +56,15 @@ pub fn load(name: &Path, home: &Path, layers: &Layers) -> Result<Document, Error
     let bytes = loader.read(&origin)?;
     loader.apply(origin, &path, &bytes)?;
     loader.add_layers(layers)?;
-    let Loader { files, defaults, limits, environment, ignored, sources, rules, .. } = loader;
+    let Loader { files, defaults, limits, environment, ignored, sources, rules, rails, .. } =
+        loader;
     let (rules, origins): (Vec<Rule>, Vec<_>) = rules.into_iter().flatten().unzip();
     condition::check_all(&rules, |rule, span, flaw| match origins[rule] {
         Some(file) => sources[&file].error(span, flaw),
         None => flaw.into(),
     })?;
     let [_, profile] = loader.profile;
-    Ok(Document { files, limits, environment, profile, ignored, defaults, rules })
+    Ok(Document { files, limits, environment, profile, ignored, defaults, rules, rails })
 }
 
 impl Loader {
@@ -114,6 +112,13 @@ impl Loader {
             self.put(&id, Some((rule, Some(index))));
             self.check_addresses().map_err(|flaw| at.error(flaw))?;
             ids.insert(id);
+        }
+        for rail in self.parse_rails(&fields.items("rails"), &source, origin.folder().to_owned())? {
+            ids.insert(rail.id.clone());
+            match self.rails.iter_mut().find(|earlier| earlier.id == rail.id) {
+                Some(earlier) => *earlier = rail,
+                None => self.rails.push(rail),
+            }
         }
         self.sources.insert(index, source);
         let is_default = path == Path::new(built_in::DEFAULT);
@@ -169,6 +174,7 @@ impl Loader {
             return Err(at.error(flaw.suggest(id, inherited.iter().map(String::as_str))));
         }
         self.put(id, None);
+        self.rails.retain(|rail| rail.id != id);
         Ok(())
     }
 

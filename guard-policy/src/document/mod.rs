@@ -7,6 +7,7 @@ mod environment;
 mod expectations;
 mod layers;
 mod load;
+mod rail;
 mod rule;
 mod run_limits;
 mod source;
@@ -20,6 +21,7 @@ pub(crate) use condition::{Clause, ProgramKey};
 pub use environment::Exposure;
 pub use expectations::{Expectation, Expectations};
 pub use layers::Layers;
+pub use rail::{Rail, Step};
 pub(crate) use rule::Rule;
 pub use run_limits::Limits;
 pub use wire::schema;
@@ -37,6 +39,7 @@ pub struct Document {
     environment: environment::Environment,
     profile: Option<String>,
     ignored: Vec<String>,
+    rails: Vec<Rail>,
     pub(crate) defaults: Defaults,
     pub(crate) rules: Vec<Rule>,
 }
@@ -112,6 +115,11 @@ impl Document {
         self.rules.len()
     }
 
+    /// Its rails, inherited ones first. Only their ids have been checked.
+    pub fn rails(&self) -> &[Rail] {
+        &self.rails
+    }
+
     /// How much a run may use.
     pub fn limits(&self) -> Limits {
         self.limits
@@ -134,6 +142,7 @@ impl Document {
             limits: self.limits.written(),
             env: Some(self.environment.written.clone()).filter(|it| *it != Default::default()),
             rules: self.rules.iter().map(|rule| rule.written.clone()).collect(),
+            rails: self.rails.iter().map(|rail| rail.value.clone()).collect(),
         })
     }
 }

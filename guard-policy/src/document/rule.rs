@@ -19,9 +19,8 @@ const RULE: Keys = Keys {
         "id", "action", "read", "write", "files", "exec", "connect", "settings", "except", "label",
         "when", "unless", "reason",
     ],
-    unsupported: &[],
 };
-const REGEX: Keys = Keys { of: "a command", known: &["regex"], unsupported: &[] };
+const REGEX: Keys = Keys { of: "a command", known: &["regex"] };
 
 /// A rule of a document.
 #[derive(Clone, Debug)]

@@ -11,7 +11,6 @@ use crate::error::{Error, Flaw};
 const LIMITS: Keys = Keys {
     of: "`limits`",
     known: &["time", "processes", "memory", "cpus", "new_bytes", "connections_per_minute"],
-    unsupported: &[],
 };
 
 /// Each unit in milliseconds, the largest first.

@@ -88,6 +88,7 @@ fn unreadable(path: &Path, error: &io::Error) -> Flaw {
 }
 
 /// The text of one policy file.
+#[derive(Clone)]
 pub struct Source {
     /// What errors call the file.
     pub name: String,

@@ -37,6 +37,9 @@ pub struct File {
     /// The rules. Their order does not change what is allowed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rules: Vec<Rule>,
+    /// What judges the text that goes to and from a model and its tools.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rails: Vec<serde_json::Value>,
 }
 
 /// An action for each kind of request.

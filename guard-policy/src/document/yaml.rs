@@ -12,12 +12,14 @@ use crate::error::{Error, Flaw};
 use crate::limits::{ALIASES, NESTING, SOURCE_BYTES, VALUES};
 
 /// A value, and the bytes of the source where it is written.
+#[derive(Clone)]
 pub struct Node {
     pub value: Value,
     pub span: Range<usize>,
 }
 
 /// YAML's data, less the distinctions that a policy does not make.
+#[derive(Clone)]
 pub enum Value {
     Null,
     Text(String),

@@ -43,7 +43,7 @@ fn a_bad_file_is_underlined() {
         ("version: 1\nlimits: {processes: 1.5}", 2, "1.5", "whole number"),
         ("version: 1\nlimits: {cpus: nan}", 2, "nan", "at least 0.01"),
         ("version: 1\nlimits: {cpu: 1}", 2, "cpu", "`cpus`?"),
-        ("version: 1\nrails: []", 2, "rails", "not supported by this version"),
+        ("version: 1\nrails: [{id: a}, {id: a}]", 2, "a", "two rails have the id"),
         ("version: 1\nextends: [nosuch]", 2, "nosuch", "a built-in policy: `default`"),
         ("version: 1\nextends: /dev/null", 2, "/dev/null", "not a regular file"),
         ("version: 1\nextends: default\ndisable: env-file", 3, "env-file", "`env-files`?"),

@@ -256,6 +256,7 @@ impl Questions {
                 let request = Request::Ask {
                     run: self.run_id.clone(),
                     question: question.clone(),
+                    masked: question.masked().into(),
                     is_patient,
                 };
                 let still_holds = || is_open() && is_patient == is_patient_now();
@@ -274,7 +275,7 @@ impl Questions {
 
     /// Has the daemon store an "always" from the terminal. Returns what the answer comes to.
     fn remember(&self, question: &Question, answer: Answer) -> Answer {
-        let request = Request::Remember { run: self.run_id.clone(), question: question.clone() };
+        let request = Request::Remember { run: self.run_id.clone(), question: question.masked() };
         if answer == Answer::Always
             && let Err(error) =
                 Client::connect(&self.socket).and_then(|daemon| daemon.ask::<()>(&request))

@@ -7,7 +7,7 @@ use guard_audit::{Kind, Process, inert};
 use serde::{Deserialize, Serialize};
 
 use crate::procfs::Fields;
-use crate::record::{Note, clip, clip_argv, look_up};
+use crate::record::{Note, clip, clip_argv, look_up, redact};
 use crate::supervisor::Run;
 
 const MAX_PARENTS: usize = 8;
@@ -84,6 +84,14 @@ impl Question {
             workspace: path(workspace),
             key: key.to_owned(),
         }
+    }
+
+    /// As it is to be stored. While it waits, a person must see all that they would consent to.
+    pub fn masked(&self) -> Self {
+        let mut this = self.clone();
+        redact::argv(&mut this.argv);
+        this.parents.iter_mut().chain([&mut this.target, &mut this.folder]).for_each(redact::text);
+        this
     }
 
     /// The command or the target, safe for a terminal.

@@ -8,25 +8,27 @@ use guard_policy::{DEFAULT_RULE, Document};
 
 use crate::cli::Policy;
 use crate::layout::Layout;
-use crate::policy::{self, Source};
+use crate::policy::{self, Source, rails};
 
 pub fn run(layout: &Layout, command: Policy) -> Result<u8> {
     let text = match command {
         Policy::Test { rules, files } => return super::expect::run(layout, &rules, &files),
-        Policy::Schema => guard_policy::schema(),
+        Policy::Schema => rails::schema()?,
         Policy::Show { policy: named } => {
             let home = policy::home()?;
-            Document::load(&policy::choose(named.as_deref(), &home), &home)?.to_yaml()
+            let document = Document::load(&policy::choose(named.as_deref(), &home), &home)?;
+            rails::check(&document).map(|_| document.to_yaml())?
         }
         Policy::Check { policy: named } => {
             let home = policy::home()?;
             let chosen = policy::choose(named.as_deref(), &home);
-            let count = Document::load(&chosen, &home)?.rule_count();
-            format!(
-                "{} is valid: {count} rule{}.",
-                chosen.display(),
-                if count == 1 { "" } else { "s" }
-            )
+            let document = Document::load(&chosen, &home)?;
+            let rails = match rails::load(&document)?.len() {
+                0 => String::new(),
+                rails => format!(", {}", crate::count(rails as u64, "rail")),
+            };
+            let rules = crate::count(document.rule_count() as u64, "rule");
+            format!("{} is valid: {rules}{rails}.", chosen.display())
         }
         Policy::Explain { rules, json, program, label, question } => {
             let source = Source::new(&rules, &policy::home()?, layout, None)?;

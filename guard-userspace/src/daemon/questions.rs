@@ -21,8 +21,11 @@ const MAX_REMEMBERED: usize = 1000;
 const FORMAT: u32 = 1;
 const ID_LENGTH: usize = 8;
 
+/// Whose it is, what is shown, where the answer goes, and what is stored.
+type Pending = (u32, Question, oneshot::Sender<Answer>, Question);
+
 pub struct Questions {
-    pending: Mutex<Vec<(u32, Question, oneshot::Sender<Answer>)>>,
+    pending: Mutex<Vec<Pending>>,
     /// By uid, when a watcher last looked.
     watchers: Mutex<HashMap<u32, Instant>>,
     began: Instant,
@@ -52,6 +55,7 @@ impl Questions {
         &self,
         uid: u32,
         mut question: Question,
+        masked: Question,
         is_patient: bool,
     ) -> Result<Option<Answer>> {
         let is_watched = || {
@@ -67,7 +71,7 @@ impl Questions {
         question.id = format!("{:08x}", getrandom::u32()?);
         let (sender, mut answer) = oneshot::channel();
         self.pending.lock().unwrap().retain(|it| !it.2.is_closed());
-        self.pending.lock().unwrap().push((uid, question, sender));
+        self.pending.lock().unwrap().push((uid, question, sender, masked));
         while is_patient || is_watched() {
             if let Ok(answer) = tokio::time::timeout(PRESENCE, &mut answer).await {
                 return Ok(answer.ok());
@@ -98,9 +102,9 @@ impl Questions {
             return Ok(None);
         };
         if answer == Answer::Always {
-            self.remember(pending[index].0, pending[index].1.clone())?;
+            self.remember(pending[index].0, pending[index].3.clone())?;
         }
-        let (_, question, sender) = pending.remove(index);
+        let (_, question, sender, _) = pending.remove(index);
         Ok(sender.send(answer).ok().map(|()| question))
     }
 

@@ -54,9 +54,10 @@ pub async fn answer(daemon: &Arc<Daemon>, peer: Peer, request: Request) -> Resul
             reply(&daemon.watches.reload(&file).await?.then_some(file.run))
         }
         Request::Reloaded { run, outcome } => reply(&daemon.watches.reloaded(peer, &run, outcome)?),
-        Request::Ask { run, mut question, is_patient } => {
+        Request::Ask { run, mut question, mut masked, is_patient } => {
             question.run = daemon.watches.name_of(peer, &run)?;
-            reply(&daemon.questions.ask(peer.uid, question, is_patient).await?)
+            masked.run.clone_from(&question.run);
+            reply(&daemon.questions.ask(peer.uid, question, *masked, is_patient).await?)
         }
         Request::Remember { run, mut question } => {
             question.run = daemon.watches.name_of(peer, &run)?;

@@ -52,7 +52,9 @@ pub struct Launch<'a> {
 impl Launch<'_> {
     pub fn supervise(&self, inherited: Inherited) -> Result<Ending> {
         let argv: Vec<&[u8]> = self.options.command.iter().map(|word| word.as_bytes()).collect();
-        let command = clip_argv(&argv, SHOWN_COMMAND_BYTES).join(" ");
+        let mut command = clip_argv(&argv, SHOWN_COMMAND_BYTES);
+        record::redact::argv(&mut command);
+        let command = command.join(" ");
         let name = self
             .options
             .name

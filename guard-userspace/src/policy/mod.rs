@@ -4,6 +4,7 @@ mod flags;
 mod installations;
 mod links;
 mod machine;
+pub mod rails;
 pub mod registries;
 
 use std::env;
@@ -177,6 +178,7 @@ impl Source {
             .map(|home| home.join(USER_CONFIG))
             .chain([SYSTEM_CONFIG.into(), env::current_exe()?])
             .chain(document.files().iter().cloned())
+            .chain(rails::check(document)?.into_iter().flat_map(path::absolute))
             .chain(self.project_places())
             .chain(self.learned.clone())
             .map(|path| Protected {

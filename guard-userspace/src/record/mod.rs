@@ -2,6 +2,7 @@
 
 mod commands;
 mod recorder;
+pub mod redact;
 mod summary;
 
 use std::sync::Mutex;
@@ -64,7 +65,7 @@ impl Note {
         } else {
             format!("{} ", self.kind)
         };
-        kind + &inert(&target)
+        kind + &inert(&text(&redact::bytes(target.as_bytes())))
     }
 
     /// The rule's reason, and what came of asking.
@@ -143,18 +144,30 @@ pub fn is_end(event: &Event) -> bool {
     event.kind == Kind::Run && event.operation.as_deref() == Some("end")
 }
 
-/// Bytes as text, with the middle left out if there are more than `limit`.
+/// Bytes as text, with the middle left out if there are more than `limit`. Half a secret would
+/// not be known for one later, so what is to be cut is masked first.
 pub fn clip(bytes: &[u8], limit: usize) -> String {
+    let bytes = if bytes.len() > limit { redact::bytes(bytes) } else { bytes.into() };
     match bytes.len() <= limit {
-        true => text(bytes),
+        true => text(&bytes),
         false => {
             format!("{}…{}", text(&bytes[..limit / 2]), text(&bytes[bytes.len() - limit / 2..]))
         }
     }
 }
 
-/// Arguments as text, with those in the middle left out if all take more than `limit` bytes.
+/// Arguments as text, with those in the middle left out if all take more than `limit` bytes. As
+/// with [`clip`], they are then masked.
 pub fn clip_argv(argv: &[impl AsRef<[u8]>], limit: usize) -> Vec<String> {
+    let sizes = argv.iter().map(|word| word.as_ref().len() + 4);
+    let may_be_cut = sizes.clone().sum::<usize>() > limit || sizes.max() > Some(limit / 4 + 4);
+    may_be_cut
+        .then(|| redact::words(argv))
+        .flatten()
+        .map_or_else(|| cut(argv, limit), |it| cut(&it, limit))
+}
+
+fn cut(argv: &[impl AsRef<[u8]>], limit: usize) -> Vec<String> {
     let size = |word: &[u8]| word.len().min(limit / 4) + 4;
     let fitting = |words: &mut dyn Iterator<Item = &[u8]>| {
         let mut left = limit / 2;

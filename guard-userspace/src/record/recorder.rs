@@ -15,7 +15,7 @@ use guard_policy::BUILTIN_RULE;
 use jiff::Timestamp;
 
 use super::summary::{Advise, Summary};
-use super::{Note, TEXT_BYTES, clip, event};
+use super::{Note, TEXT_BYTES, clip, event, redact};
 use crate::ask::Consent;
 use crate::learn::Lessons;
 
@@ -225,9 +225,15 @@ impl Item {
 }
 
 impl Spool {
-    fn push(&mut self, process: &Process, events: Vec<Event>) {
+    fn push(&mut self, process: &Process, mut events: Vec<Event>) {
+        let mut process = process.clone();
+        redact::argv(&mut process.argv);
+        redact::text(&mut process.program);
+        for event in &mut events {
+            event.reason.iter_mut().chain([&mut event.target]).for_each(redact::text);
+        }
         self.unwritten_count += events.iter().map(|event| event.count).sum::<u64>();
-        let batch = Batch { process: process.clone(), events };
+        let batch = Batch { process, events };
         serde_json::to_writer(&mut self.unwritten, &batch).expect("a batch is plain data");
         self.unwritten.push(b'\n');
     }

@@ -1,0 +1,65 @@
+//! The rail that searches text.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+
+use super::{Action, preface, rewrite};
+use crate::{Context, Failure, Message, Rail, Redactor, Verdict};
+
+/// How many kinds a reason names.
+const NAMED: usize = 8;
+
+/// A rail that acts on what detectors find in a message's strings, keys and numbers.
+pub struct Detect {
+    redactor: Redactor,
+    action: Action,
+    reason: Option<String>,
+}
+
+impl Detect {
+    /// Only [`Action::Redact`] uses the redactor's masks.
+    pub fn new(redactor: Redactor, action: Action) -> Self {
+        let redactor = if action == Action::Redact { redactor } else { redactor.replacing("") };
+        Self { redactor, action, reason: None }
+    }
+
+    /// Puts this before the kinds that it has found.
+    pub fn reason(self, reason: Option<String>) -> Self {
+        Self { reason, ..self }
+    }
+}
+
+impl Rail for Detect {
+    fn check(&self, message: &Message, _: &Context) -> Result<Verdict, Failure> {
+        let (mut kinds, mut values) = (BTreeSet::new(), BTreeSet::new());
+        let mut visit = |name: &str, text: &str| {
+            let masked = self.redactor.redact_value(name, text.as_bytes(), &mut |found| {
+                kinds.extend(found.kind.filter(|it| !kinds.contains(*it)).map(str::to_owned));
+                values.extend(
+                    (self.action == Action::Ask).then(|| *blake3::hash(found.text).as_bytes()),
+                );
+            });
+            let Cow::Owned(bytes) = masked else { return None };
+            (self.action == Action::Redact).then(|| String::from_utf8_lossy(&bytes).into_owned())
+        };
+        let content = rewrite(&message.content, ("", 0), &mut visit)?;
+        if kinds.is_empty() {
+            return Ok(Verdict::Allow);
+        }
+        let kinds: Vec<String> = kinds.into_iter().take(NAMED).collect();
+        let reason = preface(&self.reason, format!("Found: {}.", kinds.join(", ")));
+        // A conversation comes again at each turn, so consent is for what was found. Consent to a
+        // call is for all of it.
+        let subject = || blake3::hash(Vec::from_iter(values).as_flattened()).to_string();
+        Ok(match content {
+            Some(content) => Verdict::Redact { content, reason },
+            None => self
+                .action
+                .verdict(reason, (message.point != crate::Point::BeforeTool).then(subject)),
+        })
+    }
+
+    fn is_bounded(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,227 @@
+//! The detector of secrets.
+//!
+//! Two vectorised passes find all candidates: long runs of a token's characters, and marks such as
+//! `://` or `password`. What a run encodes is searched in the same way.
+
+mod alphabet;
+mod assigned;
+mod checksum;
+mod encodings;
+mod known;
+mod looks;
+mod marked;
+mod reader;
+mod runs;
+mod shape;
+mod tokens;
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use aho_corasick::{AhoCorasick, Input, MatchKind};
+
+use self::encodings::{BASE64, HEX, Rewritten};
+use self::known::Known;
+use self::reader::Reader;
+use self::tokens::TOKENS;
+use crate::{Detector, Error, Finding};
+
+/// How many encodings, one inside another, are undone.
+const DEPTH: usize = 3;
+
+/// Reads what follows a mark that starts at this place.
+type Follow = fn(&mut Reader, usize) -> Option<Finding>;
+
+const MARKS: [(&[&str], Follow); 6] = [
+    (&["://", ":\\/\\/"], |reader, _| marked::url_password(reader)),
+    (&["Bearer ", "bearer "], |reader, _| marked::bearer(reader)),
+    (&["Basic "], |reader, _| marked::basic(reader)),
+    (&["-----BEGIN"], marked::armoured_key),
+    (&["Private-Lines"], marked::key_lines),
+    (
+        &[
+            "key",
+            "Key",
+            "KEY",
+            "oken",
+            "OKEN",
+            "ecret",
+            "ECRET",
+            "pass",
+            "Pass",
+            "PASS",
+            "pwd",
+            "Pwd",
+            "PWD",
+            "redential",
+            "REDENTIAL",
+            "auth",
+            "AUTH",
+            "密码",
+            "密钥",
+            "令牌",
+        ],
+        assigned::after_word,
+    ),
+];
+
+fn marks() -> impl Iterator<Item = (&'static str, Follow)> {
+    MARKS.iter().flat_map(|(marks, follow)| marks.iter().map(|mark| (*mark, *follow)))
+}
+
+static SEARCHER: LazyLock<(AhoCorasick, Vec<Follow>)> = LazyLock::new(|| {
+    let (marks, follows): (Vec<_>, _) = marks().unzip();
+    let searcher = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(marks);
+    (searcher.expect("a few short patterns fit"), follows)
+});
+
+/// Tries each mark that starts in `starts`, for as long as `visit` returns true.
+fn follow_marks(
+    text: &[u8],
+    starts: Range<usize>,
+    mut visit: impl FnMut(usize, Option<Finding>, bool) -> bool,
+) {
+    let ((searcher, follows), mut at) = (&*SEARCHER, starts.start);
+    while let Some(mark) = searcher.find(Input::new(text).span(at..text.len().min(starts.end + 16)))
+        && mark.start() < starts.end
+    {
+        let mut reader = Reader::new(text, mark.end());
+        let finding = follows[mark.pattern()](&mut reader, mark.start());
+        if !visit(mark.start(), finding, reader.met_the_end) {
+            return;
+        }
+        at = mark.start() + 1;
+    }
+}
+
+/// Finds providers' tokens, private keys, JWTs, passwords in URLs, credentials in headers, random
+/// values with a secret's name, and values that the host registers.
+///
+/// It also finds them in base64, hex, percent escapes and JSON escapes, nested up to three deep.
+///
+/// ```
+/// use guard_rail::{Detectors, Secrets};
+///
+/// let secrets = Detectors::from(Secrets::new().knowing([("pin", "open sesame")])?);
+/// let found = secrets.find(b"say open sesame, or b3BlbiBzZXNhbWU=");
+/// assert_eq!(found.len(), 2);
+/// assert_eq!((&*found[0].kind, found[0].span.clone()), ("pin", 4..15));
+/// # Ok::<(), guard_rail::Error>(())
+/// ```
+#[derive(Default)]
+pub struct Secrets {
+    known: Option<Known>,
+}
+
+impl Secrets {
+    /// The lengths, in bytes, of the values that [`Secrets::knowing`] takes.
+    pub const KNOWN_LENGTHS: std::ops::RangeInclusive<usize> = known::LENGTHS;
+
+    /// With all the built-in kinds.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Also finds exactly these values. Each comes after its name, which becomes its kind.
+    pub fn knowing<N: Into<String>, V: Into<Vec<u8>>>(
+        self,
+        values: impl IntoIterator<Item = (N, V)>,
+    ) -> Result<Self, Error> {
+        let mut values =
+            values.into_iter().map(|(name, value)| (name.into(), value.into())).peekable();
+        Ok(Self { known: values.peek().is_some().then(|| Known::new(values)).transpose()? })
+    }
+
+    /// The kinds of token that are known by their providers' formats.
+    pub fn kinds() -> BTreeSet<&'static str> {
+        tokens::kinds().collect()
+    }
+
+    fn search(&self, text: &[u8], starts: Range<usize>, layer: Layer, found: &mut Vec<Finding>) {
+        if let Some(known) = &self.known {
+            known.find(text, starts.clone(), found);
+        }
+        follow_marks(text, starts.clone(), |_, finding, _| {
+            found.extend(finding);
+            true
+        });
+        let mut at = runs::back_from(text, starts.start);
+        while let Some(first) = runs::next(text, at..starts.end) {
+            let before = found.len();
+            for line in std::iter::successors(Some(first.clone()), |it| runs::next_line(text, it)) {
+                let own = line.start.max(starts.start)..line.end.min(starts.end);
+                if !own.is_empty() {
+                    TOKENS.find(text, own, layer.is_decoded, found);
+                }
+                at = line.end;
+            }
+            if layer.depth < DEPTH {
+                let plain = found.len();
+                self.decode(&text[first.start..at], at > first.end, layer, found);
+                relocate(&mut found[plain..], |span| {
+                    first.start + span.start..first.start + span.end
+                });
+                found.extract_if(before.., |it| !starts.contains(&it.span.start)).for_each(drop);
+            }
+        }
+    }
+
+    /// Searches what a run encodes. The spans that it adds are within the run.
+    fn decode(&self, run: &[u8], is_wrapped: bool, layer: Layer, found: &mut Vec<Finding>) {
+        let mut inner = |text: &[u8], is_decoded, source: &dyn Fn(Range<usize>) -> Range<usize>| {
+            let before = found.len();
+            self.search(text, 0..text.len(), Layer { depth: layer.depth + 1, is_decoded }, found);
+            relocate(&mut found[before..], source);
+        };
+        if let Some(plain) = Rewritten::unescaped(run) {
+            inner(&plain.text, layer.is_decoded, &|span| plain.source_of(span));
+        }
+        let joined = is_wrapped.then(|| Rewritten::joined(run));
+        let digits = joined.as_ref().map_or(run, |it| &it.text);
+        let mut decoded = |text: &[u8], source: &dyn Fn(Range<usize>) -> Range<usize>| {
+            inner(text, true, &|span| match &joined {
+                Some(joined) => joined.source_of(source(span)),
+                None => source(span),
+            });
+        };
+        BASE64.readable(digits, &mut decoded);
+        HEX.readable(digits, &mut decoded);
+    }
+}
+
+/// How a text was come by.
+#[derive(Clone, Copy, Default)]
+struct Layer {
+    depth: usize,
+    /// From base64 or hex, so that its edges may be noise.
+    is_decoded: bool,
+}
+
+fn relocate(found: &mut [Finding], source: impl Fn(Range<usize>) -> Range<usize>) {
+    found.iter_mut().for_each(|finding| finding.span = source(finding.span.clone()));
+}
+
+impl Detector for Secrets {
+    fn find(&self, text: &[u8], starts: Range<usize>, found: &mut Vec<Finding>) -> usize {
+        self.search(text, starts.clone(), Layer::default(), found);
+        starts.end
+    }
+
+    fn open_from(&self, text: &[u8], from: usize) -> usize {
+        let mut open = runs::start_of_lines(text, text.len(), from.saturating_sub(64)).max(from);
+        let begins_a_mark =
+            |at: &usize| marks().any(|it| it.0.as_bytes().starts_with(&text[*at..]));
+        open = (from.max(text.len().saturating_sub(12))..open).find(begins_a_mark).unwrap_or(open);
+        let recent = from.max(text.len().saturating_sub(marked::KEY_BYTES + 256));
+        follow_marks(text, recent.min(open)..open, |at, _, met_the_end| {
+            open = if met_the_end { at } else { open };
+            !met_the_end
+        });
+        self.known.as_ref().map_or(open, |known| open.min(known.open_from(text, from)))
+    }
+
+    fn kind_by_name(&self, name: &str, value: &[u8]) -> Option<&'static str> {
+        assigned::kind(name.as_bytes(), value).filter(|_| marks().any(|it| name.contains(it.0)))
+    }
+}

@@ -1,0 +1,55 @@
+//! Reads forwards, and remembers whether more text could have changed what was read.
+
+use std::ops::Range;
+
+pub struct Reader<'a> {
+    pub text: &'a [u8],
+    pub at: usize,
+    pub met_the_end: bool,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(text: &'a [u8], at: usize) -> Self {
+        Self { text, at, met_the_end: false }
+    }
+
+    pub fn peek(&mut self) -> Option<u8> {
+        self.met_the_end |= self.at >= self.text.len();
+        self.text.get(self.at).copied()
+    }
+
+    /// Whether this comes next.
+    pub fn sees(&mut self, wanted: &str) -> bool {
+        let rest = &self.text[self.at..];
+        self.met_the_end |= rest.len() < wanted.len() && wanted.as_bytes().starts_with(rest);
+        rest.starts_with(wanted.as_bytes())
+    }
+
+    /// Passes the first of these that comes next.
+    pub fn eat(&mut self, choices: &[&str]) -> bool {
+        let found = choices.iter().find(|choice| self.sees(choice));
+        self.at += found.map_or(0, |choice| choice.len());
+        found.is_some()
+    }
+
+    /// Passes up to `most` bytes.
+    pub fn take(&mut self, most: usize, wanted: impl Fn(u8) -> bool) -> Range<usize> {
+        let start = self.at;
+        while self.at - start < most && self.peek().is_some_and(&wanted) {
+            self.at += 1;
+        }
+        start..self.at
+    }
+
+    pub fn blanks(&mut self) -> usize {
+        self.take(64, |byte| byte == b' ' || byte == b'\t').len()
+    }
+
+    /// Passes a quotation mark with the backslashes before it, and returns it and their number.
+    pub fn quote(&mut self) -> Option<(u8, usize)> {
+        let escapes = self.take(7, |byte| byte == b'\\');
+        let quote = self.peek().filter(|byte| b"\"'`".contains(byte));
+        self.at = if quote.is_some() { self.at + 1 } else { escapes.start };
+        Some((quote?, escapes.len()))
+    }
+}

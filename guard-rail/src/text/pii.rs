@@ -1,0 +1,177 @@
+//! Personal data, validated where its format allows.
+
+use std::ops::Range;
+
+use super::patterns::{Check, Patterns};
+
+/// A kind of personal data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pii {
+    /// A payment card's number, by its network, length and Luhn digit.
+    Card,
+    /// An IBAN, by its country's length and its check digits.
+    Iban,
+    /// An e-mail address.
+    Email,
+    /// A phone number: international, North American or Chinese.
+    Phone,
+    /// A US social security number, written with dashes or spaces.
+    UsSsn,
+    /// A Chinese resident identity number, by its province, date and check digit.
+    ChinaId,
+}
+
+/// Each length of an IBAN, with its countries.
+const IBANS: [(usize, &str); 18] = [
+    (15, "NO"),
+    (16, "BE"),
+    (18, "DK FI FK FO GL NL SD"),
+    (19, "MK SI"),
+    (20, "AT BA EE KZ LT LU MN XK"),
+    (21, "CH HR LI LV"),
+    (22, "BG BH CR DE GB GE IE ME RS VA"),
+    (23, "AE GI IL IQ OM SO TL"),
+    (24, "AD CZ ES MD PK RO SA SE SK TN VG"),
+    (25, "LY PT ST"),
+    (26, "IS TR"),
+    (27, "BI DJ FR GR IT MC MR SM"),
+    (28, "AL AZ BY CY DO GT HN HU LB NI PL SV"),
+    (29, "BR EG PS QA UA"),
+    (30, "JO KW MU YE"),
+    (31, "MT SC"),
+    (32, "LC"),
+    (33, "RU"),
+];
+
+const PHONE: &str = concat!(
+    r"\+[1-9]\d{0,2}[ .-]?(?:\(\d{1,4}\)[ .-]?)?\d{1,12}(?:[ .-]\d{2,8}){0,5}\b",
+    r"|(?:\([2-9]\d\d\) ?|\b[2-9]\d\d[.-])[2-9]\d\d[.-]\d{4}\b",
+    r"|\b1[3-9]\d(?:\d{8}|[ -]\d{4}[ -]\d{4})\b",
+    r"|\b0(?:10|2\d|[3-9]\d\d)-[2-9]\d{6,7}\b",
+);
+
+impl Pii {
+    /// Every kind.
+    pub const ALL: [Self; 6] =
+        [Self::Card, Self::Iban, Self::Email, Self::Phone, Self::UsSsn, Self::ChinaId];
+
+    /// Its name in a policy, in findings and in masks.
+    pub fn name(self) -> &'static str {
+        self.format().0
+    }
+
+    fn format(self) -> (&'static str, &'static str, Check) {
+        match self {
+            Self::Card => {
+                ("card", r"\b[2-6]\d{3}(?:\d{9,15}|(?:[ -]\d{4}){3}|[ -]\d{6}[ -]\d{4,5})\b", card)
+            }
+            Self::Iban => ("iban", r"\b[A-Z]{2}\d\d(?: ?[A-Z\d]){11,30}\b", iban),
+            Self::Email => {
+                ("email", r"\w[\w.%+'-]*@[A-Za-z\d][A-Za-z\d.-]*\.[A-Za-z]{2,24}\b", email)
+            }
+            Self::Phone => ("phone", PHONE, phone),
+            Self::UsSsn => ("us-ssn", r"\b\d{3}(?:-\d\d-| \d\d )\d{4}\b", us_ssn),
+            Self::ChinaId => ("china-id", r"\b[1-8]\d{5}(?:18|19|20)\d{9}[\dXx]\b", china_id),
+        }
+    }
+
+    pub(super) fn detector(self) -> Patterns {
+        let (kind, pattern, check) = self.format();
+        let pattern = format!("(?-u){pattern}");
+        Patterns::new(kind, &pattern, Some(check)).expect("the pattern is sound")
+    }
+}
+
+/// The digits of a match, unless it is part of a longer number, a version or a UUID.
+fn digits(text: &[u8], span: &Range<usize>) -> Option<Vec<u32>> {
+    let goes_on = |mark: Option<&u8>, next: Option<&u8>| {
+        matches!(mark, Some(b'.' | b'-')) && next.is_some_and(u8::is_ascii_digit)
+    };
+    let (mut before, mut after) = (text[..span.start].iter().rev(), text[span.end..].iter());
+    let is_part = goes_on(before.next(), before.next()) || goes_on(after.next(), after.next());
+    (!is_part)
+        .then(|| text[span.clone()].iter().filter_map(|it| char::from(*it).to_digit(10)).collect())
+}
+
+fn number(digits: &[u32]) -> u32 {
+    digits.iter().fold(0, |sum, digit| sum * 10 + digit)
+}
+
+fn card(text: &[u8], span: Range<usize>) -> Option<Range<usize>> {
+    let digits = digits(text, &span)?;
+    let is_issued = matches!(
+        (number(&digits[..4]), digits.len()),
+        (4000..5000, 13 | 16 | 19)
+            | (2200..=2204 | 2221..=2720 | 5100..5600, 16)
+            | (3400..3500 | 3700..3800, 15)
+            | (3000..3060 | 3600..3700 | 3800..4000, 14 | 16)
+            | (3528..3590 | 6011 | 6200..6300 | 6440..6600, 16..=19)
+    );
+    let weigh = |(index, digit): (usize, &u32)| {
+        if index % 2 == 0 { *digit } else { digit * 2 % 10 + digit / 5 }
+    };
+    (is_issued && digits.iter().rev().enumerate().map(weigh).sum::<u32>() % 10 == 0).then_some(span)
+}
+
+fn iban(text: &[u8], span: Range<usize>) -> Option<Range<usize>> {
+    let country = &text[span.start..span.start + 2];
+    let length = IBANS.iter().find(|it| it.1.split(' ').any(|it| it.as_bytes() == country))?.0;
+    // The pattern also takes a word in capitals that follows.
+    let end = span.clone().filter(|at| text[*at] != b' ').nth(length - 1)? + 1;
+    let (head, account) = text[span.start..end].split_at(4);
+    let values = account.iter().chain(head).filter_map(|it| char::from(*it).to_digit(36));
+    let rest = values.fold(0, |sum, value| (sum * if value < 10 { 10 } else { 100 } + value) % 97);
+    (rest == 1 && (end == span.end || text[end] == b' ')).then_some(span.start..end)
+}
+
+fn email(text: &[u8], span: Range<usize>) -> Option<Range<usize>> {
+    const FILES: [&str; 10] =
+        ["png", "jpg", "jpeg", "gif", "svg", "webp", "js", "css", "service", "tgz"];
+    let address = str::from_utf8(&text[span.clone()]).ok()?;
+    let is_other = address.len() > 254
+        || address.starts_with("git@")
+        || address.contains("..")
+        || FILES.contains(&address.rsplit('.').next()?);
+    // So that no search starts again in the middle of `git@`.
+    let is_whole =
+        !text[..span.start].last().is_some_and(|it| it.is_ascii_alphanumeric() || *it == b'.');
+    (!is_other && (is_whole || text[..span.start].ends_with(b".."))).then_some(span)
+}
+
+fn phone(text: &[u8], span: Range<usize>) -> Option<Range<usize>> {
+    let before = &text[..span.start];
+    if text[span.start] != b'+' {
+        let has_trunk = before.ends_with(b"1-")
+            && !before[..before.len() - 2].last().is_some_and(u8::is_ascii_digit);
+        let start = if has_trunk { span.start - 2 } else { span.start };
+        return digits(text, &(start..span.end)).map(|_| span);
+    }
+    let digits = digits(text, &span)?;
+    let is_sum = before.last().is_some_and(|it| it.is_ascii_alphanumeric() || b")]+/".contains(it));
+    let is_decimal = memchr::memchr_iter(b'.', &text[span.clone()]).count() == 1;
+    let is_sound = match digits[..] {
+        [1, area, ..] => digits.len() == 11 && area >= 2,
+        [7, ..] => digits.len() == 11,
+        [8, 6, ..] => (12..=14).contains(&digits.len()),
+        _ => {
+            (10..=15).contains(&digits.len())
+                && (digits.len() > 10 || text[span.clone()].contains(&b' '))
+        }
+    };
+    (is_sound && !is_sum && !is_decimal).then_some(span)
+}
+
+fn us_ssn(text: &[u8], span: Range<usize>) -> Option<Range<usize>> {
+    let digits = digits(text, &span)?;
+    let [area, group, serial] = [0..3, 3..5, 5..9].map(|part| number(&digits[part]));
+    ((1..900).contains(&area) && area != 666 && group > 0 && serial > 0).then_some(span)
+}
+
+fn china_id(text: &[u8], span: Range<usize>) -> Option<Range<usize>> {
+    let digits = digits(text, &span)?;
+    let [province, month, day] = [0..2, 10..12, 12..14].map(|part| number(&digits[part]));
+    let is_place = matches!(province, 11..=15 | 21..=23 | 31..=37 | 41..=46 | 50..=54 | 61..=65 | 71 | 81..=83);
+    // ISO 7064's MOD 11-2, in which `X` is ten.
+    let rest = digits.iter().chain(&[10]).take(18).fold(0, |sum, digit| (sum * 2 + digit) % 11);
+    (is_place && (1..=12).contains(&month) && (1..=31).contains(&day) && rest == 1).then_some(span)
+}
