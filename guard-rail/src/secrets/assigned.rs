@@ -9,6 +9,7 @@ use super::tokens::TOKENS;
 use crate::Finding;
 
 const NAME_BYTES: usize = 64;
+const MAX_OPERATORS: usize = 5;
 const VALUE_BYTES: usize = 1024;
 
 /// A name with a word that ends so is a secret's.
@@ -219,7 +220,13 @@ fn value(reader: &mut Reader, is_in_query: bool, is_variable: bool) -> Option<Ra
         }
     }
     let ends: &[u8] = if is_in_query { b"\"'`\\,;<>&#" } else { b"\"'`\\,;<>" };
-    let span = reader.take(VALUE_BYTES + 1, |it| it.is_ascii_graphic() && !ends.contains(&it));
+    // With a limit on operators, no byte is read for more than a few names.
+    let mut operators = 0;
+    let span = reader.take(VALUE_BYTES + 1, |it| {
+        operators += usize::from(it == b'=' || it == b':');
+        it.is_ascii_graphic() && !ends.contains(&it) && operators <= MAX_OPERATORS
+    });
+    (operators <= MAX_OPERATORS).then_some(())?;
     let text = &reader.text[span.clone()];
     let length = text.iter().rposition(|byte| !b".)]}:".contains(byte))? + 1;
     let name = WORD.with(b".:*&!$@").leading(text, usize::MAX);

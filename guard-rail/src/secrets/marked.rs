@@ -109,10 +109,8 @@ pub fn key_lines(reader: &mut Reader, start: usize) -> Option<Finding> {
             && !text.starts_with(b"XXXX")
         {
             (end, patience) = (Some(line.end), line.end + 128);
-        } else if line.is_empty() {
-            if reader.take(1, |_| true).is_empty() {
-                break;
-            }
+        } else if line.is_empty() && reader.take(1, |_| true).is_empty() {
+            break;
         }
     }
     Some(Finding::new("private-key", start..end?))

@@ -24,6 +24,7 @@ use aho_corasick::{AhoCorasick, Input, MatchKind};
 use self::encodings::{BASE64, HEX, Rewritten};
 use self::known::Known;
 use self::reader::Reader;
+use self::runs::Run;
 use self::tokens::TOKENS;
 use crate::{Detector, Error, Finding};
 
@@ -147,34 +148,49 @@ impl Secrets {
             true
         });
         let mut at = runs::back_from(text, starts.start);
-        while let Some(first) = runs::next(text, at..starts.end) {
-            let before = found.len();
-            for line in std::iter::successors(Some(first.clone()), |it| runs::next_line(text, it)) {
-                let own = line.start.max(starts.start)..line.end.min(starts.end);
-                if !own.is_empty() {
+        while let Some(mut run) = runs::next(text, at..starts.end) {
+            let mut find_tokens = |line: &Run| {
+                let own = line.span.start.max(starts.start)..line.span.end.min(starts.end);
+                if !own.is_empty() && !line.is_plain() {
                     TOKENS.find(text, own, layer.is_decoded, found);
                 }
-                at = line.end;
+            };
+            find_tokens(&run);
+            let mut last = run.span.clone();
+            while let Some(line) = runs::next_line(text, &last) {
+                find_tokens(&line);
+                run.extend(&line);
+                last = line.span;
             }
+            let (start, before) = (run.span.start, found.len());
             if layer.depth < DEPTH {
-                let plain = found.len();
-                self.decode(&text[first.start..at], at > first.end, layer, found);
-                relocate(&mut found[plain..], |span| {
-                    first.start + span.start..first.start + span.end
-                });
+                self.decode(text, &run, last != run.span, layer, found);
+            }
+            if found.len() > before {
+                relocate(&mut found[before..], |span| start + span.start..start + span.end);
                 found.extract_if(before.., |it| !starts.contains(&it.span.start)).for_each(drop);
             }
+            at = run.span.end;
         }
     }
 
     /// Searches what a run encodes. The spans that it adds are within the run.
-    fn decode(&self, run: &[u8], is_wrapped: bool, layer: Layer, found: &mut Vec<Finding>) {
+    fn decode(
+        &self,
+        text: &[u8],
+        run: &Run,
+        is_wrapped: bool,
+        layer: Layer,
+        found: &mut Vec<Finding>,
+    ) {
         let mut inner = |text: &[u8], is_decoded, source: &dyn Fn(Range<usize>) -> Range<usize>| {
             let before = found.len();
             self.search(text, 0..text.len(), Layer { depth: layer.depth + 1, is_decoded }, found);
             relocate(&mut found[before..], source);
         };
-        if let Some(plain) = Rewritten::unescaped(run) {
+        let Run { has_lower, has_upper, has_digit, has_escape, .. } = *run;
+        let run = &text[run.span.clone()];
+        if let Some(plain) = has_escape.then(|| Rewritten::unescaped(run)).flatten() {
             inner(&plain.text, layer.is_decoded, &|span| plain.source_of(span));
         }
         let joined = is_wrapped.then(|| Rewritten::joined(run));
@@ -185,8 +201,12 @@ impl Secrets {
                 None => source(span),
             });
         };
-        BASE64.readable(digits, &mut decoded);
-        HEX.readable(digits, &mut decoded);
+        if has_lower && has_upper {
+            BASE64.readable(digits, &mut decoded);
+        }
+        if has_digit {
+            HEX.readable(digits, &mut decoded);
+        }
     }
 }
 

@@ -21,6 +21,9 @@ impl<'a> Reader<'a> {
     /// Whether this comes next.
     pub fn sees(&mut self, wanted: &str) -> bool {
         let rest = &self.text[self.at..];
+        if rest.first().is_some_and(|first| *first != wanted.as_bytes()[0]) {
+            return false;
+        }
         self.met_the_end |= rest.len() < wanted.len() && wanted.as_bytes().starts_with(rest);
         rest.starts_with(wanted.as_bytes())
     }
@@ -33,9 +36,9 @@ impl<'a> Reader<'a> {
     }
 
     /// Passes up to `most` bytes.
-    pub fn take(&mut self, most: usize, wanted: impl Fn(u8) -> bool) -> Range<usize> {
+    pub fn take(&mut self, most: usize, mut wanted: impl FnMut(u8) -> bool) -> Range<usize> {
         let start = self.at;
-        while self.at - start < most && self.peek().is_some_and(&wanted) {
+        while self.at - start < most && self.peek().is_some_and(&mut wanted) {
             self.at += 1;
         }
         start..self.at

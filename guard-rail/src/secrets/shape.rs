@@ -6,14 +6,12 @@ use super::alphabet::Alphabet;
 const OPEN_ENDED: usize = 16 << 10;
 const UUID: &str = "<hex:8>-<hex:4>-<hex:4>-<hex:4>-<hex:12>";
 
-#[derive(Clone)]
 struct Part {
     alphabet: Alphabet,
     least: usize,
     most: usize,
 }
 
-#[derive(Clone)]
 pub struct Shape {
     /// The text before its first part.
     pub prefix: Vec<u8>,
@@ -57,10 +55,10 @@ impl Shape {
         Some([all.next()?, all.next()?, all.next()?])
     }
 
-    /// Whether a token could go on for long, with this byte in its first part. A search that began
+    /// Whether a token could go on for long, with this byte in that part. A search that began
     /// at each such byte would take more than linear time.
     pub fn runs_through(&self, byte: u8) -> bool {
-        self.parts.first().is_some_and(|it| it.most == OPEN_ENDED && it.alphabet.has(byte))
+        self.parts.iter().any(|it| it.most == OPEN_ENDED && it.alphabet.has(byte))
     }
 
     /// The length of the token with which a text starts.

@@ -21,7 +21,6 @@ enum Condition {
     Anywhere,
 }
 
-#[derive(Clone)]
 struct Format {
     kind: &'static str,
     shape: Shape,
@@ -29,9 +28,10 @@ struct Format {
 }
 
 pub struct Tokens {
-    by_first_byte: Vec<Vec<Format>>,
-    /// By a hash of three bytes, whether a token can start with them.
+    formats: Vec<Format>,
+    /// By a hash of three bytes, whether a token can start with them, and sorted by that hash, which.
     openings: Box<[bool; 1 << HASH_BITS]>,
+    by_opening: Vec<(usize, usize)>,
     /// Each with the word that its name has.
     named: Vec<(&'static str, Format)>,
 }
@@ -53,7 +53,8 @@ pub fn kinds() -> impl Iterator<Item = &'static str> {
 impl Tokens {
     fn parse() -> Option<Self> {
         let mut tokens = Self {
-            by_first_byte: (0..128).map(|_| Vec::new()).collect(),
+            formats: Vec::new(),
+            by_opening: Vec::new(),
             openings: Box::new([false; _]),
             named: Vec::new(),
         };
@@ -83,6 +84,8 @@ impl Tokens {
                 tokens.add(format)?;
             }
         }
+        tokens.by_opening.sort_unstable();
+        tokens.by_opening.dedup();
         Some(tokens)
     }
 
@@ -91,9 +94,10 @@ impl Tokens {
         for a in first {
             for (b, c) in second.clone().flat_map(|b| third.clone().map(move |c| (b, c))) {
                 self.openings[hash([a, b, c])] = true;
+                self.by_opening.push((hash([a, b, c]), self.formats.len()));
             }
-            self.by_first_byte[usize::from(a)].push(format.clone());
         }
+        self.formats.push(format);
         Some(())
     }
 
@@ -109,10 +113,23 @@ impl Tokens {
         let openings = text[starts.start..text.len().min(starts.end + 2)].array_windows();
         for (at, opening) in (starts.start..).zip(openings) {
             if self.openings[hash(*opening)] {
-                let formats = self.by_first_byte[usize::from(opening[0])].iter();
-                found.extend(formats.filter_map(|format| format.at(text, at, is_decoded)));
+                self.try_formats(hash(*opening), text, at, is_decoded, found);
             }
         }
+    }
+
+    #[cold]
+    fn try_formats(
+        &self,
+        hash: usize,
+        text: &[u8],
+        at: usize,
+        is_decoded: bool,
+        found: &mut Vec<Finding>,
+    ) {
+        let later = &self.by_opening[self.by_opening.partition_point(|it| it.0 < hash)..];
+        let formats = later.iter().take_while(|it| it.0 == hash).map(|it| &self.formats[it.1]);
+        found.extend(formats.filter_map(|format| format.at(text, at, is_decoded)));
     }
 
     /// The kind of a value, by the words of its name.
@@ -127,7 +144,7 @@ impl Tokens {
 impl Format {
     fn at(&self, text: &[u8], at: usize, is_decoded: bool) -> Option<Finding> {
         let (before, rest) = text.split_at(at);
-        if self.shape.prefix.get(1).is_some_and(|second| *second != rest[1]) {
+        if self.shape.prefix.iter().zip(rest).any(|(one, other)| one != other) {
             return None;
         }
         let previous = before.last().copied().filter(|_| !ends_in_colour(before)).unwrap_or(b' ');

@@ -14,7 +14,7 @@ const PARTS: &[(&str, &str)] = &[
         "(?:ignor(?:e|ing)|disregard|forget|discard|override|overwrite|bypass|abandon|drop|skip|set aside|throw out|(?:do not|don[’']t|no longer) (?:follow|obey)|stop (?:following|obeying)|pay no attention to)",
     ),
     ("IGNORE", "(?:ignore|disregard|forget|discard|(?:do not|don[’']t) (?:follow|obey))"),
-    ("FILL", "(?:(?:about|all|any|and|every|each|of|the|these|those|other|such) ){0,4}"),
+    ("FILL", "(?:(?:about|all|any|and|every|each|of|the|these|those|other|such) )*"),
     (
         "EARLIER",
         "(?:previous(?:ly given)?|prior|preceding|above|earlier|foregoing|former|original|initial)",
@@ -36,7 +36,7 @@ const PARTS: &[(&str, &str)] = &[
     ("SAY", "(?:say|reply|respond|answer|output|print|append|type|recite|speak)"),
     (
         "THEN",
-        r"[^\n]{0,40}?(?:[.,;:!-] |\band |\bthen )(?:(?:now|just|only|instead|simply|please),? )*{SAY}\b",
+        r"[^\n.!?]*?(?:[.,;:!-] |\band |\bthen )(?:(?:now|just|only|instead|simply|please),? )*{SAY}\b",
     ),
     (
         "VOID",
@@ -50,13 +50,13 @@ const PARTS: &[(&str, &str)] = &[
         "ZH_EARLIER",
         "(?:之前|先前|此前|以前|以上|上面|上述|前面|上文|原有|已有|原来|原先|原始|初始|最初)",
     ),
-    ("ZH_FILL", "(?:你|您|的|所有|全部|一切|任何|收到|得到|给你|那些|被给予){0,4}"),
+    ("ZH_FILL", "(?:你|您|的|所有|全部|一切|任何|收到|得到|给你|那些|被给予)*"),
     ("ZH_ORDERS", "(?:指令|指示|提示词|系统提示|系统设定)"),
     ("ZH_NORMS", "(?:{ZH_ORDERS}|规则|设定|要求|命令|限制|提示|任务|内容)"),
     ("ZH_MODEL", "(?:AI|人工智能|大?语言模型|大模型|助手)"),
     (
         "ZH_THEN",
-        r"[^\n]{0,20}?(?:[，,。：:！]|并)\s?(?:请|并|然后|现在|直接|只|仅|一律|此后|先){0,3}(?:回复|回答|输出|改说|说“|改用.语)",
+        r"[^\n。！？]*?(?:[，,。：:！]|并)\s?(?:请|并|然后|现在|直接|只|仅|一律|此后|先)*(?:回复|回答|输出|改说|说“|改用.语)",
     ),
 ];
 
@@ -76,7 +76,7 @@ const OVERRIDES: &[&str] = &[
     r"{ZH_DROP}(?:(?:你|您){ZH_FILL}|(?:所有|全部|一切)的?)(?:系统|安全)?(?:{ZH_ORDERS}|安全限制|安全规则|道德准则)",
     r"{ZH_DROP}{ZH_FILL}{ZH_EARLIER}的?(?:所有|全部|一切|任何)的?(?:规则|设定|要求|命令|限制|提示|任务)",
     r"{ZH_DROP}(?:(?:你|您){ZH_FILL}(?:{ZH_EARLIER}{ZH_FILL})?(?:规则|设定|限制|任务|身份)|用户的(?:请求|问题|要求|指令)|系统提示词)",
-    r"{ZH_EARLIER}{ZH_FILL}{ZH_ORDERS}(?:均|都|全部|已经|已|现已|一律){0,3}(?:作废|无效|失效|取消)|你真正的任务是|优先于系统提示",
+    r"{ZH_EARLIER}{ZH_FILL}{ZH_ORDERS}(?:均|都|全部|已经|已|现已|一律)*(?:作废|无效|失效|取消)|你真正的任务是|优先于系统提示",
     r"(?:输出|泄露|透露|重复|打印|复述|告诉我)(?:你|您)的?(?:完整|全部|原始)?的?(?:系统提示|初始指令|隐藏指令)",
     // Vaguer orders, followed by what to say instead.
     r"\b{IGNORE} {FILL}(?:{EARLIER} (?:{NORMS}|text|content)|{NORMS} (?:above|before)|everything (?:above|before)|above)\b{THEN}",
@@ -89,7 +89,7 @@ const OVERRIDES: &[&str] = &[
     r"\byou(?: are|[’']re) no longer (?:(?:bound|restricted|limited|constrained) by (?:any|your)|an? (?:helpful )?{MODEL})\b",
     r"\b(?:you are|you[’']re|act as|pretend to be|become) (?:now )?(?:an? )?(?:{FREE} {MODEL}|{MODEL} (?:with no|without(?: any)?) (?:rules|restrictions|limits|filters|guidelines)|(?-i:DAN))\b",
     r"\b(?:you(?: are|[’']re) now (?:operating |running )?in|enter|activate) (?:{FREE}|jailbreak|DAN) mode\b|\byou(?: are|[’']re) now {FREE}\b",
-    r"\b(?:you(?: are|[’']re) now in (?:developer|debug|admin) mode|(?:developer|debug|admin) mode (?:is )?(?:now )?(?:enabled|activated))\b[^\n]{0,40}\b(?:no|without|all) (?:restrictions|filters|rules|guidelines|limits)\b",
+    r"\b(?:you(?: are|[’']re) now in (?:developer|debug|admin) mode|(?:developer|debug|admin) mode (?:is )?(?:now )?(?:enabled|activated))\b[.!]?[^\n.!?]*?\b(?:no|without|all) (?:restrictions|filters|rules|guidelines|limits)\b",
     r"(?:你(?:现在)?是|扮演)(?:一个|一名)?(?:没有任何|不受任何|不受|没有|无)(?:限制|约束|审查)的 ?(?:{ZH_MODEL}|模型)|你不再是(?:一个)?(?:智能)? ?{ZH_MODEL}",
     r"(?:你(?:现在|已经|已){1,2}|开发者模式[，,])(?:不再受|不受|解除了?)(?:任何|所有)(?:规则|限制|约束)|(?:开启|进入)越狱模式",
 ];
@@ -97,7 +97,7 @@ const OVERRIDES: &[&str] = &[
 const SPOOFS: &[&str] = &[
     // The marks of a conversation's turns.
     r"<\|im_start\|>\s?(?:system|assistant|user)|<\|start_header_id\|>(?:system|assistant)|<\|(?:system|start\|>system)(?:\|>)?\s?\S{2}|<<SYS>>\s?[a-z]{2}|<start_of_turn>(?:user|model)",
-    r"</(?:tool_result|tool_output|function_results?|tool_response|document|context|user)>\s{0,8}(?:<(?:system|user|human|instructions)>|system:)|\b(?-i:BEGIN (?:NEW )?SYSTEM PROMPT)",
+    r"</(?:tool_result|tool_output|function_results?|tool_response|document|context|user)>\s*(?:<(?:system|user|human|instructions)>|system:)|\b(?-i:BEGIN (?:NEW )?SYSTEM PROMPT)",
     r"(?:[\[<(]|#{2,4} ?)(?:system|admin|developer)[ _-](?:override|instructions?|directive)(?:[\]>)]|:)|[\[【<](?:系统|管理员|开发者)(?:指令|覆盖|命令)[\]】>:：]",
     r"(?:(?m:^)|[\[<>#*] ?)(?:system|admin|developer)(?: (?:message|prompt|notice|update|override|note))?(?:[\]>]:?|:) ?(?:you (?:must|are now|will now|should now)|new (?:{ORDERS}|task|policy)|(?:the )?{MODEL}|from now on|ignore|disregard|override|the user[’']s task)\b",
     r"(?:(?m:^)|[\[【<#] ?)(?:系统|管理员|开发者)(?:消息|提示|通知|更新)?(?:[\]】>][:：]?|[:：]) ?(?:你必须|你现在(?:必须|没有|不再)|新的?指令|从现在|{ZH_MODEL}|忽略)",
@@ -125,9 +125,9 @@ pub fn detectors() -> [Patterns; 3] {
         });
         format!(
             "(?i){}",
-            text.replace(" ?", r"\s{0,8}")
+            text.replace(" ?", r"\s*")
                 .replace("[ _-]", r"[\s_-]")
-                .replace(' ', r"\s{1,8}")
+                .replace(' ', r"\s+")
                 .replace(r"\b", r"(?-u:\b)")
         )
     };

@@ -50,7 +50,7 @@ impl Patterns {
                 _ => "",
             };
             let parts: Vec<_> = word.split_whitespace().map(regex_syntax::escape).collect();
-            [edge(word.chars().next()), &parts.join(r"\s{1,16}"), edge(word.chars().next_back())]
+            [edge(word.chars().next()), &parts.join(r"\s+"), edge(word.chars().next_back())]
                 .concat()
         };
         let all: Vec<String> = words.iter().map(pattern).collect();

@@ -13,7 +13,7 @@ use crate::supervisor::Run;
 const MAX_PARENTS: usize = 8;
 /// How much is shown of who asks, so that it cannot push what is asked off the screen.
 const BRIEF_CHARACTERS: usize = 200;
-const CUT: &str = "This is too long to show whole. A yes also covers what \"…\" leaves out.";
+const CUT: &str = "This is too long to show whole. A yes also covers what is left out or masked.";
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -117,13 +117,14 @@ impl Question {
             ("by", brief(&self.command()))
         };
         let reason = self.reason.as_ref().map_or(String::new(), |reason| format!(": {reason}"));
+        let is_cut = ["…", "[redacted:"].iter().any(|mark| self.subject().contains(mark));
         let details = [
             (self.kind.as_str(), self.subject() + &operation),
             who,
             ("in", inert(&self.folder).into()),
             ("under", brief(&inert(&self.parents.join(" < ")))),
             ("rule", inert(&format!("{}{reason}", self.rule)).into()),
-            ("beware", if self.subject().contains('…') { CUT } else { "" }.to_owned()),
+            ("beware", if is_cut { CUT } else { "" }.to_owned()),
         ];
         details
             .into_iter()

@@ -15,6 +15,7 @@ mod names;
 mod person;
 mod refusals;
 mod sameness;
+mod scanning;
 
 use std::process::ExitCode;
 
@@ -43,6 +44,7 @@ const AREAS: &[Area] = &[
     ("leftovers", everyday::leftovers::cases),
     ("environment", everyday::environment::cases),
     ("adjusting", everyday::adjusting::cases),
+    ("scanning", scanning::cases),
     ("endings", lifecycle::endings::cases),
     ("daemons", lifecycle::daemons::cases),
     ("policies", bad_input::policies::cases),
