@@ -8,6 +8,8 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use ignore::gitignore::Gitignore;
 use ignore::{DirEntry, WalkBuilder};
 
+const BATCH_BYTES: u64 = 2 << 20;
+
 pub enum Input {
     Standard,
     File(PathBuf),
@@ -45,9 +47,29 @@ pub fn is_piped() -> bool {
     nix::sys::stat::fstat(io::stdin()).is_ok_and(|it| it.st_mode & libc::S_IFMT != libc::S_IFCHR)
 }
 
-/// Visits the inputs in order, for as long as `visit` returns true. In a folder that is every
-/// regular file, hidden and ignored ones too, since that is where secrets live.
-pub fn each(paths: &[PathBuf], allowed: Gitignore, mut visit: impl FnMut(Input) -> bool) {
+/// Visits the inputs in order, for as long as `visit` returns true. Small files come together,
+/// since waking a thread costs more than reading one.
+pub fn in_batches(
+    paths: &[PathBuf],
+    allowed: Gitignore,
+    mut visit: impl FnMut(Vec<Input>) -> bool,
+) {
+    let (mut batch, mut bytes) = (Vec::new(), 0u64);
+    each(paths, allowed, |input| {
+        let size = if let Input::File(path) = &input { path.metadata().ok() } else { None };
+        bytes += size.map_or(0, |it| it.len().min(BATCH_BYTES)) + BATCH_BYTES / 128;
+        batch.push(input);
+        bytes < BATCH_BYTES || {
+            bytes = 0;
+            visit(std::mem::take(&mut batch))
+        }
+    });
+    visit(batch);
+}
+
+/// In a folder that is every regular file, hidden and ignored ones too, since that is where
+/// secrets live.
+fn each(paths: &[PathBuf], allowed: Gitignore, mut visit: impl FnMut(Input) -> bool) {
     for path in paths {
         let is_left_out = |path: &Path, is_dir| {
             !allowed.is_empty()

@@ -7,8 +7,8 @@ mod search;
 
 use std::io::{self, Read, Write};
 use std::path::Path;
-use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::sync::{Arc, Mutex};
 use std::thread;
 
 use anyhow::{Result, ensure};
@@ -23,11 +23,11 @@ use crate::{cli, count, say};
 
 /// The exit status for an error.
 pub const FAILED: u8 = 2;
-/// How far the workers may get ahead of the output: in files, and in one file's findings.
-const AHEAD: usize = 256;
+/// How far the workers may get ahead of the output: in batches, and in one batch's findings.
+const AHEAD: usize = 64;
 
-/// What a worker tells of a file.
-type News = io::Result<Found>;
+/// What a worker tells of a file, with its name.
+type News = (Arc<str>, io::Result<Found>);
 
 pub fn run(mut options: cli::Scan) -> Result<u8> {
     if options.paths.is_empty() {
@@ -40,18 +40,20 @@ pub fn run(mut options: cli::Scan) -> Result<u8> {
     }
     let mut allowed = Allowed::load(options)?;
     let (progress, ignored) = (Progress::start(), allowed.paths());
-    let (jobs, waiting_jobs) = mpsc::sync_channel::<(Input, SyncSender<News>)>(AHEAD);
+    let (jobs, waiting_jobs) = mpsc::sync_channel::<(Vec<Input>, SyncSender<News>)>(AHEAD);
     let (files, waiting_files) = mpsc::sync_channel(AHEAD);
     let waiting_jobs = Mutex::new(waiting_jobs);
     let work = || {
         let (next, mut buffer) =
             (|| waiting_jobs.lock().unwrap().recv(), vec![0; search::READ_BYTES]);
-        while let Ok((input, news)) = next() {
-            let read = input.open().map(|it| progress.counting(it));
-            let done = read.and_then(|it| {
-                search.read(it, &mut buffer, &mut |found| news.send(Ok(found)).is_ok())
-            });
-            let _ = done.map_err(|error| news.send(Err(error)));
+        while let Ok((batch, news)) = next() {
+            for input in batch {
+                let name: Arc<str> = input.name().into();
+                let tell = |found| news.send((name.clone(), found)).is_ok();
+                let read = input.open().map(|it| progress.counting(it));
+                let done = read.and_then(|it| search.read(it, &mut buffer, &mut |it| tell(Ok(it))));
+                let _ = done.map_err(|error| tell(Err(error)));
+            }
         }
     };
     let tally = thread::scope(|scope| {
@@ -59,9 +61,10 @@ pub fn run(mut options: cli::Scan) -> Result<u8> {
             scope.spawn(work);
         }
         scope.spawn(move || {
-            inputs::each(&options.paths, ignored, |input| {
+            inputs::in_batches(&options.paths, ignored, |batch| {
                 let (news, waiting_news) = mpsc::sync_channel(AHEAD);
-                files.send((input.name(), waiting_news)).is_ok() && jobs.send((input, news)).is_ok()
+                files.send((batch.len() as u64, waiting_news)).is_ok()
+                    && jobs.send((batch, news)).is_ok()
             });
         });
         report(options, waiting_files, &mut allowed, &progress)
@@ -82,17 +85,16 @@ pub fn run(mut options: cli::Scan) -> Result<u8> {
 /// Prints what the workers find, in the order of the files. Counts files, findings and errors.
 fn report(
     options: &cli::Scan,
-    files: Receiver<(String, Receiver<News>)>,
+    files: Receiver<(u64, Receiver<News>)>,
     allowed: &mut Allowed,
     progress: &Progress,
 ) -> Result<[u64; 3]> {
     let mut tally = [0; 3];
-    for (mut path, news) in files {
-        tally[0] += 1;
-        for (index, news) in progress.watch(&news, tally[0]).enumerate() {
-            if index == 0 {
-                crate::record::redact::text(&mut path);
-            }
+    for (count, news) in files {
+        tally[0] += count;
+        for (name, news) in progress.watch(&news, tally[0]) {
+            let mut path = name.to_string();
+            crate::record::redact::text(&mut path);
             let found = match news {
                 Ok(found) if allowed.has(&found) => continue,
                 Ok(found) => found,

@@ -46,7 +46,7 @@ impl Progress {
         // Somebody may be typing the input.
         if self.is_wanted && state.0 <= Instant::now() && (megabytes > 0 || files > 1) {
             *state = (Instant::now() + TICK, true);
-            let _ = write!(io::stderr(), "\r\x1b[Kscanning: file {files}, {megabytes} MB");
+            let _ = write!(io::stderr(), "\r\x1b[Kscanning: {files} files, {megabytes} MB");
         }
     }
 
