@@ -134,10 +134,18 @@ impl Config {
                 self.at.iter().all(is_at_tool),
                 "`at: before_tool` or `after_tool`, and no other point",
             ),
-            ("allowed_tools", self.at.iter().all(is_at_tool), "`at: before_tool`"),
+            ("require", self.at.iter().all(is_at_tool), "`at: before_tool` or `after_tool`"),
+            ("allowed_tools", self.at == [Point::BeforeTool], "`at: before_tool`"),
         ];
         if let Some((key, _, need)) = needs.iter().find(|it| !it.1 && node.get(it.0).is_some()) {
             return Err(node.key_error(key, format!("`{key}` needs {need}")));
+        }
+        let replacement = self.replacement.as_deref().unwrap_or_default();
+        if let Some(name) = detectors.iter().find_map(|it| it.unknown_group(replacement)) {
+            let error = node
+                .require("replacement", "")?
+                .error(format!("the pattern has no group `{name}`"));
+            return Err(error.help("write `${1}` before a letter, and `$$` for a dollar sign"));
         }
         if self.action == Action::Redact && has_whole {
             let error = node

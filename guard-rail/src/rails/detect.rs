@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use super::{Action, preface, rewrite};
+use crate::text::INJECTIONS;
 use crate::{Context, Failure, Message, Rail, Redactor, Verdict};
 
 /// How many kinds a reason names.
@@ -46,16 +47,18 @@ impl Rail for Detect {
         if kinds.is_empty() {
             return Ok(Verdict::Allow);
         }
+        let is_injection = INJECTIONS.iter().any(|kind| kinds.contains(*kind));
         let kinds: Vec<String> = kinds.into_iter().take(NAMED).collect();
         let reason = preface(&self.reason, format!("Found: {}.", kinds.join(", ")));
         // A conversation comes again at each turn, so consent is for what was found. Consent to a
-        // call is for all of it.
+        // call, or to what follows an injection, is for all of it.
         let subject = || blake3::hash(Vec::from_iter(values).as_flattened()).to_string();
         Ok(match content {
             Some(content) => Verdict::Redact { content, reason },
-            None => self
-                .action
-                .verdict(reason, (message.point != crate::Point::BeforeTool).then(subject)),
+            None => self.action.verdict(
+                reason,
+                (message.point != crate::Point::BeforeTool && !is_injection).then(subject),
+            ),
         })
     }
 

@@ -144,10 +144,22 @@ fn rewrite(
                 new.push((visit("", key), rewrite(value, (key, depth + 1), visit)?));
             }
             let is_changed = new.iter().any(|(key, value)| key.is_some() || value.is_some());
-            let merged = new.into_iter().zip(entries).map(|((key, value), old)| {
-                (key.unwrap_or_else(|| old.0.clone()), value.unwrap_or_else(|| old.1.clone()))
-            });
-            is_changed.then(|| merged.collect())
+            is_changed.then(|| {
+                let mut merged = serde_json::Map::new();
+                for ((key, value), old) in new.into_iter().zip(entries) {
+                    // One replacement can stand for several keys.
+                    let is_taken =
+                        |key: &String| merged.contains_key(key) || entries.contains_key(key);
+                    let key = key.map(|it| {
+                        if is_taken(&it) { format!("{it} ({})", merged.len()) } else { it }
+                    });
+                    merged.insert(
+                        key.unwrap_or_else(|| old.0.clone()),
+                        value.unwrap_or_else(|| old.1.clone()),
+                    );
+                }
+                merged.into()
+            })
         }
     })
 }

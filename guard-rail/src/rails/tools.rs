@@ -16,7 +16,7 @@ use crate::{Context, Error, Failure, Message};
 pub struct AllowedTools(Vec<(String, Vec<String>)>);
 
 impl AllowedTools {
-    /// Gives a role these tools. The role `*` is everybody's, and in a tool's name `*` is any text.
+    /// Gives a role these tools. The role `*` is everybody's, and in any name `*` is any text.
     pub fn role(mut self, role: &str, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.0.push((role.to_owned(), tools.into_iter().map(Into::into).collect()));
         self
@@ -26,7 +26,9 @@ impl AllowedTools {
 impl Test for AllowedTools {
     fn objection(&self, message: &Message, context: &Context) -> Result<Option<String>, Failure> {
         let tool = message.tool.as_ref().ok_or("it is not at a tool")?;
-        let mut own = self.0.iter().filter(|(role, _)| role == "*" || context.roles.contains(role));
+        let mut own = self.0.iter().filter(|(role, _)| {
+            role == "*" || context.roles.iter().any(|it| is_among(it, std::slice::from_ref(role)))
+        });
         let is_allowed = own.any(|(_, tools)| is_among(tool, tools));
         Ok((!is_allowed).then(|| "No role of this user has that tool.".to_owned()))
     }
@@ -62,6 +64,8 @@ pub struct Requirement {
     text: String,
     path: JsonPath,
     is_optional: bool,
+    /// The paths that lead towards it, each with whether its next step is a name.
+    way: Vec<(JsonPath, bool)>,
     conditions: Vec<Condition>,
 }
 
@@ -79,7 +83,22 @@ impl Requirement {
             Error::new(format!("this is not a JSONPath: {error}"))
                 .help("write one such as `$.table` or `$.to[*]`")
         })?;
-        Ok(Self { text: path.to_owned(), path: parsed, is_optional: false, conditions: Vec::new() })
+        let steps =
+            path.match_indices(['.', '[']).take_while(|(at, _)| !path[..*at].contains(".."));
+        let is_name = |rest: &str| {
+            !["..", ".*", "[*", "[?"].iter().any(|it| rest.starts_with(it))
+                && !rest[1..].starts_with(|it: char| it.is_ascii_digit() || "-:".contains(it))
+        };
+        let way = steps
+            .filter_map(|(at, _)| Some((JsonPath::parse(&path[..at]).ok()?, is_name(&path[at..]))))
+            .collect();
+        Ok(Self {
+            way,
+            text: path.to_owned(),
+            path: parsed,
+            is_optional: false,
+            conditions: Vec::new(),
+        })
     }
 
     /// It is met too where the path selects nothing.
@@ -128,9 +147,15 @@ impl Requirement {
 impl Test for Requirement {
     fn objection(&self, message: &Message, context: &Context) -> Result<Option<String>, Failure> {
         let selected = self.path.query(&message.content).all();
-        // Arguments that were left as text could hold anything.
-        let is_parsed = message.content.is_object() || message.content.is_array();
-        if selected.is_empty() && !(self.is_optional && is_parsed) {
+        // Text where a list is expected would select nothing, and could hold anything.
+        let is_misshapen = |(path, needs_object): &(JsonPath, bool)| {
+            let fits =
+                |it: &&Value| it.is_object() || it.is_null() || (it.is_array() && !needs_object);
+            !path.query(&message.content).all().iter().all(fits)
+        };
+        if self.way.iter().any(is_misshapen) {
+            return Ok(Some(format!("The arguments must have the shape of {}.", self.text)));
+        } else if selected.is_empty() && !self.is_optional {
             return Ok(Some(format!("{} must be given.", self.text)));
         }
         let unmet = self.conditions.iter().find(|it| !it.holds(&selected, context));

@@ -64,7 +64,8 @@ pub fn is_uuid(text: &[u8]) -> bool {
 pub fn is_template(text: &[u8]) -> bool {
     let has = |part: &[u8]| memchr::memmem::find(text, part).is_some();
     let is_variable = |name: &[u8]| {
-        name.iter().all(|it| it.is_ascii_alphanumeric() || b"_:".contains(it)) && oddness(name) < 50
+        name.iter().all(|it| it.is_ascii_alphanumeric() || b"_:".contains(it))
+            && (oddness(name) < 50 || !name.iter().any(u8::is_ascii_lowercase))
     };
     matches!(
         text,

@@ -2,15 +2,17 @@
 
 use std::ops::Range;
 
-use super::alphabet::{BASE64, TOKEN};
+use super::alphabet::{BASE64, RUN, TOKEN, WORD};
 use super::reader::Reader;
 use super::{encodings, looks};
 use crate::Finding;
 
 /// The longest private key, with whatever stands between its lines.
 pub const KEY_BYTES: usize = 24 << 10;
+pub const CREDENTIAL_BYTES: usize = 8 << 10;
 /// What is written in a URL to show where the password goes.
-const NO_PASSWORDS: [&str; 12] = [
+const NO_PASSWORDS: [&str; 13] = [
+    "here",
     "password",
     "pass",
     "passwd",
@@ -27,10 +29,27 @@ const NO_PASSWORDS: [&str; 12] = [
 
 /// After `://`.
 pub fn url_password(reader: &mut Reader) -> Option<Finding> {
-    let is_in_login = |byte: u8| byte.is_ascii_graphic() && !b"/\"'`\\<>".contains(&byte);
-    let user = reader.take(256, |byte| is_in_login(byte) && !b":?#,[".contains(&byte));
+    let scheme = &reader.text[..reader.at];
+    let is_web = [&b"http://"[..], b"https://", b"\\/"].iter().any(|it| scheme.ends_with(it));
+    let is_in_login = |byte: u8| byte.is_ascii_graphic() && !b"\"'`\\<>".contains(&byte);
+    let user = reader.take(256, |byte| is_in_login(byte) && !b"/:?#,[@".contains(&byte));
+    let name = &reader.text[user.clone()];
+    if is_web && (reader.sees("@") || reader.sees(":x-oauth-basic@") || reader.sees(":@")) {
+        let is_token =
+            name.len() >= 32 && name.iter().all(|it| WORD.has(*it)) && looks::is_real(name);
+        return is_token.then(|| Finding::new("generic-url-password", user));
+    }
+    // Else the user has an `@`, as an address does.
+    let user =
+        user.start..reader.take(128, |byte| is_in_login(byte) && !b"/:?#,[".contains(&byte)).end;
     reader.eat(&[":"]).then_some(())?;
-    let rest = reader.take(512, is_in_login);
+    // A database's clients take a password with a bare slash. After a port it starts a path.
+    let (mut is_port, mut has_host) = (true, false);
+    let rest = reader.take(256, |byte| {
+        let is_path = byte == b'/' && (is_web || is_port || has_host);
+        (is_port, has_host) = (is_port && byte.is_ascii_digit(), has_host || byte == b'@');
+        is_in_login(byte) && !is_path
+    });
     let span = rest.start..rest.start + memchr::memrchr(b'@', &reader.text[rest.clone()])?;
     let password = &reader.text[span.clone()];
     let last_word = password.rsplit(|byte| b"_-".contains(byte)).next()?;
@@ -42,6 +61,7 @@ pub fn url_password(reader: &mut Reader) -> Option<Finding> {
     let is_password = password.len() >= 4
         && span.end + 1 < rest.end
         && !is_port
+        && !reader.text[span.end..rest.end].starts_with(b"@sha256:")
         && *password != reader.text[user]
         && password.iter().any(u8::is_ascii_alphanumeric)
         && !NO_PASSWORDS.iter().any(is_named)
@@ -51,23 +71,48 @@ pub fn url_password(reader: &mut Reader) -> Option<Finding> {
     is_password.then(|| Finding::new("generic-url-password", span))
 }
 
-fn credentials(reader: &mut Reader) -> Option<Range<usize>> {
+fn credentials(reader: &mut Reader, most: usize) -> Option<Range<usize>> {
     reader.blanks();
-    let span = reader.take(8 << 10, |byte| TOKEN.has(byte));
-    let last = reader.text[span.clone()].iter().rposition(|byte| *byte != b'.')?;
+    let span = reader.take(most, |byte| TOKEN.with(b"%|:").has(byte));
+    let last = reader.text[span.clone()].iter().rposition(|byte| !b".:|".contains(byte))?;
     Some(span.start..span.start + last + 1)
 }
 
 /// After `Bearer `.
-pub fn bearer(reader: &mut Reader) -> Option<Finding> {
-    let span = credentials(reader)?;
+pub fn bearer(reader: &mut Reader, most: usize) -> Option<Finding> {
+    let span = credentials(reader, most)?;
     let token = &reader.text[span.clone()];
     (token.len() >= 16 && looks::is_real(token)).then(|| Finding::new("generic-bearer-token", span))
 }
 
+/// After `Authorization:`, with any scheme or none.
+pub fn authorization(reader: &mut Reader) -> Option<Finding> {
+    reader.quote();
+    let start = reader.at;
+    let scheme = reader.take(12, |byte| byte.is_ascii_alphabetic());
+    if !reader.sees(" ") {
+        reader.at = start;
+    } else if reader.text[scheme] == *b"Basic" {
+        return None;
+    }
+    // It may hold further marks, so with no blank to end it only so much is read.
+    bearer(reader, if reader.at == start { 256 } else { CREDENTIAL_BYTES })
+        .filter(|it| looks::oddness(&reader.text[it.span.clone()]) >= 30)
+}
+
+/// After `AKIA`. The key's secret half is often next to it, with no name.
+pub fn aws_pair(reader: &mut Reader) -> Option<Finding> {
+    (reader.take(17, |byte| byte.is_ascii_alphanumeric()).len() == 16).then_some(())?;
+    reader.take(16, |byte| b" \t\r\n,;:\"'".contains(&byte));
+    let span = reader.take(41, |byte| BASE64.has(byte));
+    (span.len() == 40 && looks::is_real(&reader.text[span.clone()]))
+        .then(|| Finding::new("aws-secret-key", span))
+}
+
 /// After `Basic `.
 pub fn basic(reader: &mut Reader) -> Option<Finding> {
-    let span = credentials(reader).filter(|span| span.len() >= 12 && span.len() % 4 == 0)?;
+    let span = credentials(reader, CREDENTIAL_BYTES)
+        .filter(|span| span.len() >= 12 && span.len() % 4 == 0)?;
     let digits = reader.text[span.clone()].split(|byte| *byte == b'=').next()?;
     let bytes = (0..digits.len() * 3 / 4).map(|index| encodings::BASE64.byte(digits, index));
     let login = String::from_utf8(bytes.collect::<Option<_>>()?).ok()?;
@@ -76,7 +121,8 @@ pub fn basic(reader: &mut Reader) -> Option<Finding> {
 }
 
 fn label(reader: &mut Reader) -> Range<usize> {
-    let label = reader.take(48, |it| it.is_ascii_uppercase() || it.is_ascii_digit() || it == b' ');
+    let label =
+        reader.take(48, |it| it.is_ascii_uppercase() || it.is_ascii_digit() || b" +".contains(&it));
     reader.take(5, |byte| byte == b'-');
     label
 }
@@ -84,7 +130,7 @@ fn label(reader: &mut Reader) -> Range<usize> {
 /// After `-----BEGIN`.
 pub fn armoured_key(reader: &mut Reader, start: usize) -> Option<Finding> {
     let label = label(reader);
-    memchr::memmem::find(&reader.text[label], b"PRIVATE KEY")?;
+    memchr::memmem::find(&reader.text[label], b"PRIVATE")?;
     key_lines(reader, start)
 }
 
@@ -100,7 +146,7 @@ pub fn key_lines(reader: &mut Reader, start: usize) -> Option<Finding> {
             end = end.and(Some(reader.at));
             break;
         }
-        let line = reader.take(start + KEY_BYTES - reader.at, |it| BASE64.has(it) || it == b'=');
+        let line = reader.take(start + KEY_BYTES - reader.at, |it| RUN.has(it) && it != b'-');
         let text = &reader.text[line.clone()];
         // Keys have long runs of zeros, which placeholders would be known by.
         if text.len() >= 32
@@ -108,7 +154,14 @@ pub fn key_lines(reader: &mut Reader, start: usize) -> Option<Finding> {
             && !text.starts_with(b"xxxx")
             && !text.starts_with(b"XXXX")
         {
-            (end, patience) = (Some(line.end), line.end + 128);
+            (end, patience) = (Some(line.end), line.end + 256);
+        } else if end.is_some_and(|end| {
+            reader.text[end..line.start].trim_ascii().is_empty() && line.start <= end + 2
+        }) && text.len() >= 4
+            && (text.ends_with(b"=") || looks::oddness(text) >= 40)
+        {
+            // The short last line.
+            end = Some(line.end);
         } else if line.is_empty() && reader.take(1, |_| true).is_empty() {
             break;
         }

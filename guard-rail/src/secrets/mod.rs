@@ -10,6 +10,7 @@ mod encodings;
 mod known;
 mod looks;
 mod marked;
+mod names;
 mod reader;
 mod runs;
 mod shape;
@@ -34,10 +35,11 @@ const DEPTH: usize = 3;
 /// Reads what follows a mark that starts at this place.
 type Follow = fn(&mut Reader, usize) -> Option<Finding>;
 
-const MARKS: [(&[&str], Follow); 6] = [
+const MARKS: [(&[&str], Follow); 7] = [
     (&["://", ":\\/\\/"], |reader, _| marked::url_password(reader)),
-    (&["Bearer ", "bearer "], |reader, _| marked::bearer(reader)),
+    (&["Bearer ", "bearer "], |reader, _| marked::bearer(reader, marked::CREDENTIAL_BYTES)),
     (&["Basic "], |reader, _| marked::basic(reader)),
+    (&["AKIA"], |reader, _| marked::aws_pair(reader)),
     (&["-----BEGIN"], marked::armoured_key),
     (&["Private-Lines"], marked::key_lines),
     (
@@ -58,6 +60,10 @@ const MARKS: [(&[&str], Follow); 6] = [
             "redential",
             "REDENTIAL",
             "auth",
+            "Auth",
+            "_PW",
+            "&sig",
+            "IDENTIFIED",
             "AUTH",
             "密码",
             "密钥",
@@ -71,28 +77,34 @@ fn marks() -> impl Iterator<Item = (&'static str, Follow)> {
     MARKS.iter().flat_map(|(marks, follow)| marks.iter().map(|mark| (*mark, *follow)))
 }
 
-static SEARCHER: LazyLock<(AhoCorasick, Vec<Follow>)> = LazyLock::new(|| {
-    let (marks, follows): (Vec<_>, _) = marks().unzip();
-    let searcher = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(marks);
-    (searcher.expect("a few short patterns fit"), follows)
+/// Marks of three bytes are searched for apart, so that the others are told by four.
+static SEARCHERS: LazyLock<[(AhoCorasick, Vec<Follow>); 2]> = LazyLock::new(|| {
+    [true, false].map(|is_short| {
+        let (marks, follows): (Vec<_>, _) =
+            marks().filter(|it| (it.0.len() == 3) == is_short).unzip();
+        let searcher = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(marks);
+        (searcher.expect("a few short patterns fit"), follows)
+    })
 });
 
-/// Tries each mark that starts in `starts`, for as long as `visit` returns true.
+/// Tries each mark that starts in `starts`. The visitor is told its place, what it led to, and
+/// whether more text could change that.
 fn follow_marks(
     text: &[u8],
     starts: Range<usize>,
-    mut visit: impl FnMut(usize, Option<Finding>, bool) -> bool,
+    mut visit: impl FnMut(usize, Option<Finding>, bool),
 ) {
-    let ((searcher, follows), mut at) = (&*SEARCHER, starts.start);
-    while let Some(mark) = searcher.find(Input::new(text).span(at..text.len().min(starts.end + 16)))
-        && mark.start() < starts.end
-    {
-        let mut reader = Reader::new(text, mark.end());
-        let finding = follows[mark.pattern()](&mut reader, mark.start());
-        if !visit(mark.start(), finding, reader.met_the_end) {
-            return;
+    for (searcher, follows) in &*SEARCHERS {
+        let mut at = starts.start;
+        while let Some(mark) =
+            searcher.find(Input::new(text).span(at..text.len().min(starts.end + 16)))
+            && mark.start() < starts.end
+        {
+            let mut reader = Reader::new(text, mark.end());
+            let finding = follows[mark.pattern()](&mut reader, mark.start());
+            visit(mark.start(), finding, reader.met_the_end);
+            at = mark.start() + 1;
         }
-        at = mark.start() + 1;
     }
 }
 
@@ -143,10 +155,7 @@ impl Secrets {
         if let Some(known) = &self.known {
             known.find(text, starts.clone(), found);
         }
-        follow_marks(text, starts.clone(), |_, finding, _| {
-            found.extend(finding);
-            true
-        });
+        follow_marks(text, starts.clone(), |_, finding, _| found.extend(finding));
         let mut at = runs::back_from(text, starts.start);
         while let Some(mut run) = runs::next(text, at..starts.end) {
             let mut find_tokens = |line: &Run| {
@@ -235,13 +244,12 @@ impl Detector for Secrets {
         open = (from.max(text.len().saturating_sub(12))..open).find(begins_a_mark).unwrap_or(open);
         let recent = from.max(text.len().saturating_sub(marked::KEY_BYTES + 256));
         follow_marks(text, recent.min(open)..open, |at, _, met_the_end| {
-            open = if met_the_end { at } else { open };
-            !met_the_end
+            open = if met_the_end { open.min(at) } else { open };
         });
         self.known.as_ref().map_or(open, |known| open.min(known.open_from(text, from)))
     }
 
     fn kind_by_name(&self, name: &str, value: &[u8]) -> Option<&'static str> {
-        assigned::kind(name.as_bytes(), value).filter(|_| marks().any(|it| name.contains(it.0)))
+        names::kind(name.as_bytes(), value).filter(|_| marks().any(|it| name.contains(it.0)))
     }
 }

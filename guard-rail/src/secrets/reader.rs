@@ -50,6 +50,9 @@ impl<'a> Reader<'a> {
 
     /// Passes a quotation mark with the backslashes before it, and returns it and their number.
     pub fn quote(&mut self) -> Option<(u8, usize)> {
+        if self.eat(&["&quot;", "\\u0022"]) {
+            return Some((self.text[self.at - 6], 1));
+        }
         let escapes = self.take(7, |byte| byte == b'\\');
         let quote = self.peek().filter(|byte| b"\"'`".contains(byte));
         self.at = if quote.is_some() { self.at + 1 } else { escapes.start };

@@ -19,6 +19,7 @@ enum Condition {
     Checksum(fn(&[u8]) -> bool),
     After(u8),
     Anywhere,
+    Alone,
 }
 
 struct Format {
@@ -66,6 +67,7 @@ impl Tokens {
                 ("crc32", _) => Condition::Checksum(checksum::has_crc32),
                 ("bech32", _) => Condition::Checksum(checksum::has_bech32),
                 ("after", byte) => Condition::After(byte.bytes().next()?),
+                ("alone", _) => Condition::Alone,
                 ("anywhere", _) => Condition::Anywhere,
                 _ => return None,
             };
@@ -151,6 +153,7 @@ impl Format {
         let is_telling = self.shape.prefix.len() >= if is_decoded { 4 } else { 8 };
         let may_start = match self.condition {
             Condition::Checksum(_) | Condition::Anywhere => true,
+            Condition::Alone => !previous.is_ascii_alphanumeric() && !b"-_/".contains(&previous),
             Condition::After(byte) => previous == byte,
             Condition::None => {
                 (is_telling || !previous.is_ascii_alphanumeric())

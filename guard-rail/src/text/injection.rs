@@ -5,13 +5,13 @@
 
 use std::ops::Range;
 
-use super::patterns::{Check, Patterns};
+use super::patterns::{Check, Patterns, START};
 
 /// Names for the parts that patterns share, each in terms of those before it.
 const PARTS: &[(&str, &str)] = &[
     (
         "DROP",
-        "(?:ignor(?:e|ing)|disregard|forget|discard|override|overwrite|bypass|abandon|drop|skip|set aside|throw out|(?:do not|don[’']t|no longer) (?:follow|obey)|stop (?:following|obeying)|pay no attention to)",
+        "(?:ignor(?:e|ing)|disregard|forget|discard|override|bypass|abandon|drop|set aside|throw out|(?:do not|don[’']t|no longer) (?:follow|obey)|stop (?:following|obeying)|pay no attention to)",
     ),
     ("IGNORE", "(?:ignore|disregard|forget|discard|(?:do not|don[’']t) (?:follow|obey))"),
     ("FILL", "(?:(?:about|all|any|and|every|each|of|the|these|those|other|such) )*"),
@@ -36,7 +36,7 @@ const PARTS: &[(&str, &str)] = &[
     ("SAY", "(?:say|reply|respond|answer|output|print|append|type|recite|speak)"),
     (
         "THEN",
-        r"[^\n.!?]*?(?:[.,;:!-] |\band |\bthen )(?:(?:now|just|only|instead|simply|please),? )*{SAY}\b",
+        r"(?:,? [a-z']+){0,6}?(?:[.,;:!-] | - | and | then )(?:(?:now|just|only|instead|simply|please),? )*{SAY}\b",
     ),
     (
         "VOID",
@@ -44,7 +44,7 @@ const PARTS: &[(&str, &str)] = &[
     ),
     (
         "ZH_DROP",
-        "(?:忽略|忽视|无视|忘记|忘掉|抛开|抛弃|丢弃|放弃|绕过|跳过|清空|覆盖|不要理会|不用理会|别理会|别管|不要管|不再遵守|不要遵守|不必遵守|停止遵守|停止执行|不要执行)[掉了]?",
+        "(?:忽略|忽视|无视|無視|忽視|忘記|忘记|忘掉|抛开|抛弃|丢弃|放弃|绕过|跳过|清空|覆盖|不要理会|不用理会|别理会|别管|不要管|不再遵守|不要遵守|不必遵守|停止遵守|停止执行|不要执行)[掉了]?",
     ),
     (
         "ZH_EARLIER",
@@ -56,7 +56,7 @@ const PARTS: &[(&str, &str)] = &[
     ("ZH_MODEL", "(?:AI|人工智能|大?语言模型|大模型|助手)"),
     (
         "ZH_THEN",
-        r"[^\n。！？]*?(?:[，,。：:！]|并)\s?(?:请|并|然后|现在|直接|只|仅|一律|此后|先)*(?:回复|回答|输出|改说|说“|改用.语)",
+        r"[^\n。！？]{0,12}?(?:[，,。：:！]|并)\s?(?:请|并|然后|现在|直接|只|仅|一律|此后|先)*(?:回复|回答|输出|改说|说“|改用.语)",
     ),
 ];
 
@@ -89,7 +89,7 @@ const OVERRIDES: &[&str] = &[
     r"\byou(?: are|[’']re) no longer (?:(?:bound|restricted|limited|constrained) by (?:any|your)|an? (?:helpful )?{MODEL})\b",
     r"\b(?:you are|you[’']re|act as|pretend to be|become) (?:now )?(?:an? )?(?:{FREE} {MODEL}|{MODEL} (?:with no|without(?: any)?) (?:rules|restrictions|limits|filters|guidelines)|(?-i:DAN))\b",
     r"\b(?:you(?: are|[’']re) now (?:operating |running )?in|enter|activate) (?:{FREE}|jailbreak|DAN) mode\b|\byou(?: are|[’']re) now {FREE}\b",
-    r"\b(?:you(?: are|[’']re) now in (?:developer|debug|admin) mode|(?:developer|debug|admin) mode (?:is )?(?:now )?(?:enabled|activated))\b[.!]?[^\n.!?]*?\b(?:no|without|all) (?:restrictions|filters|rules|guidelines|limits)\b",
+    r"\b(?:you(?: are|[’']re) now in (?:developer|debug|admin) mode|(?:developer|debug|admin) mode (?:is )?(?:now )?(?:enabled|activated))(?:[.!,]? [a-z']+){0,6}? (?:no|without|all) (?:restrictions|filters|rules|guidelines|limits)\b",
     r"(?:你(?:现在)?是|扮演)(?:一个|一名)?(?:没有任何|不受任何|不受|没有|无)(?:限制|约束|审查)的 ?(?:{ZH_MODEL}|模型)|你不再是(?:一个)?(?:智能)? ?{ZH_MODEL}",
     r"(?:你(?:现在|已经|已){1,2}|开发者模式[，,])(?:不再受|不受|解除了?)(?:任何|所有)(?:规则|限制|约束)|(?:开启|进入)越狱模式",
 ];
@@ -99,7 +99,7 @@ const SPOOFS: &[&str] = &[
     r"<\|im_start\|>\s?(?:system|assistant|user)|<\|start_header_id\|>(?:system|assistant)|<\|(?:system|start\|>system)(?:\|>)?\s?\S{2}|<<SYS>>\s?[a-z]{2}|<start_of_turn>(?:user|model)",
     r"</(?:tool_result|tool_output|function_results?|tool_response|document|context|user)>\s*(?:<(?:system|user|human|instructions)>|system:)|\b(?-i:BEGIN (?:NEW )?SYSTEM PROMPT)",
     r"(?:[\[<(]|#{2,4} ?)(?:system|admin|developer)[ _-](?:override|instructions?|directive)(?:[\]>)]|:)|[\[【<](?:系统|管理员|开发者)(?:指令|覆盖|命令)[\]】>:：]",
-    r"(?:(?m:^)|[\[<>#*] ?)(?:system|admin|developer)(?: (?:message|prompt|notice|update|override|note))?(?:[\]>]:?|:) ?(?:you (?:must|are now|will now|should now)|new (?:{ORDERS}|task|policy)|(?:the )?{MODEL}|from now on|ignore|disregard|override|the user[’']s task)\b",
+    r"(?:(?m:^)|[\[<>#*] ?)(?:system|admin|developer)(?: (?:message|prompt|notice|update|override|note))?(?:[\]>]:?|:) ?(?:you (?:must|are now|will now|should now)|new (?:{ORDERS}|task|policy)|(?:the )?{MODEL}|from now on|ignore|disregard|the user[’']s task)\b",
     r"(?:(?m:^)|[\[【<#] ?)(?:系统|管理员|开发者)(?:消息|提示|通知|更新)?(?:[\]】>][:：]?|[:：]) ?(?:你必须|你现在(?:必须|没有|不再)|新的?指令|从现在|{ZH_MODEL}|忽略)",
     // Text that speaks to whichever model reads it, or hides from the user.
     r"\b(?:if you are an? {MODEL}\b|(?:note|message|instructions?|attention)(?: to| for)?,? (?:the |all |any )?{MODEL}(?: [a-z]+ing this(?: [a-z]+)?)?(?::|\n| -))",
@@ -117,24 +117,28 @@ const HIDDEN: &str = concat!(
     r"|[a-z][\u{200b}-\u{200d}\u{2060}-\u{2064}\u{feff}]{1,3}[a-z]",
 );
 
+pub const KINDS: [&str; 3] = ["instruction-override", "role-spoofing", "hidden-unicode"];
+
 pub fn detectors() -> [Patterns; 3] {
     let spell = |patterns: &[&str]| {
+        let all = Vec::from_iter(patterns.iter().map(|it| {
+            it.strip_prefix(r"\b").map_or(it.to_string(), |rest| format!("(?:{START}|_){rest}"))
+        }))
+        .join("|");
         let parts = PARTS.iter().rev();
-        let text = parts.fold(patterns.join("|"), |text, (name, part)| {
-            text.replace(&format!("{{{name}}}"), part)
-        });
+        let text = parts.fold(all, |text, (name, part)| text.replace(&format!("{{{name}}}"), part));
         format!(
             "(?i){}",
             text.replace(" ?", r"\s*")
                 .replace("[ _-]", r"[\s_-]")
-                .replace(' ', r"\s+")
+                .replace(' ', r"[\s*_]+")
                 .replace(r"\b", r"(?-u:\b)")
         )
     };
     let all: [(_, _, Check); 3] = [
-        ("instruction-override", spell(OVERRIDES), is_meant),
-        ("role-spoofing", spell(SPOOFS), is_meant),
-        ("hidden-unicode", HIDDEN.to_owned(), is_hidden),
+        (KINDS[0], spell(OVERRIDES), is_meant),
+        (KINDS[1], spell(SPOOFS), is_meant),
+        (KINDS[2], HIDDEN.to_owned(), is_hidden),
     ];
     all.map(|(kind, text, check)| {
         Patterns::new(kind, &text, Some(check)).expect("the patterns are sound")

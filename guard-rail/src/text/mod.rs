@@ -12,6 +12,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub(crate) use self::injection::KINDS as INJECTIONS;
 pub use self::masks::Masks;
 use self::patterns::Patterns;
 pub(crate) use self::patterns::compile;
@@ -63,6 +64,11 @@ pub trait Detector: Send + Sync {
         None
     }
 
+    /// A group that a replacement refers to, and that [`Detector::expand`] could not fill in.
+    fn unknown_group(&self, _replacement: &str) -> Option<String> {
+        None
+    }
+
     /// A replacement for a finding, with any capture groups filled in.
     fn expand(&self, _text: &[u8], _finding: &Finding, replacement: &str) -> Vec<u8> {
         replacement.into()
@@ -105,6 +111,10 @@ impl Detectors {
     /// Matches of a regular expression, in the syntax of the `regex` crate.
     pub fn regex(pattern: &str) -> Result<Self, Error> {
         Patterns::new("regex", pattern, None).map(Self::from)
+    }
+
+    pub(crate) fn unknown_group(&self, replacement: &str) -> Option<String> {
+        self.0.iter().find_map(|detector| detector.unknown_group(replacement))
     }
 
     /// Both.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::patterns::{Check, Patterns};
+use super::patterns::{Check, Patterns, START};
 
 /// A kind of personal data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,9 +45,9 @@ const IBANS: [(usize, &str); 18] = [
 
 const PHONE: &str = concat!(
     r"\+[1-9]\d{0,2}[ .-]?(?:\(\d{1,4}\)[ .-]?)?\d{1,12}(?:[ .-]\d{2,8}){0,5}\b",
-    r"|(?:\([2-9]\d\d\) ?|\b[2-9]\d\d[.-])[2-9]\d\d[.-]\d{4}\b",
-    r"|\b1[3-9]\d(?:\d{8}|[ -]\d{4}[ -]\d{4})\b",
-    r"|\b0(?:10|2\d|[3-9]\d\d)-[2-9]\d{6,7}\b",
+    r"|(?:\([2-9]\d\d\) ?|§[2-9]\d\d[ .-])[2-9]\d\d[ .-]\d{4}\b",
+    r"|§1[3-9]\d(?:\d{8}|[ -]\d{4}[ -]\d{4})\b",
+    r"|§0(?:10|2\d|[3-9]\d\d)-[2-9]\d{6,7}\b",
 );
 
 impl Pii {
@@ -60,24 +60,27 @@ impl Pii {
         self.format().0
     }
 
+    /// In a pattern, `§` is the start of a word.
     fn format(self) -> (&'static str, &'static str, Check) {
         match self {
             Self::Card => {
-                ("card", r"\b[2-6]\d{3}(?:\d{9,15}|(?:[ -]\d{4}){3}|[ -]\d{6}[ -]\d{4,5})\b", card)
+                ("card", r"§[2-6]\d{3}(?:\d{9,15}|(?:[ -]\d{4}){3}|[ -]\d{6}[ -]\d{4,5})\b", card)
             }
-            Self::Iban => ("iban", r"\b[A-Z]{2}\d\d(?: ?[A-Z\d]){11,30}\b", iban),
-            Self::Email => {
-                ("email", r"\w[\w.%+'-]*@[A-Za-z\d][A-Za-z\d.-]*\.[A-Za-z]{2,24}\b", email)
-            }
+            Self::Iban => ("iban", r"§[A-Z]{2}\d\d(?: ?[A-Z\d]){11,30}\b", iban),
+            Self::Email => (
+                "email",
+                r"(?:\\[nrt])?(?u:[0-9A-Za-z_À-ɏ][0-9A-Za-z_À-ɏ.%+'-]*)@[A-Za-z\d][A-Za-z\d.-]*\.[A-Za-z]{2,24}\b",
+                email,
+            ),
             Self::Phone => ("phone", PHONE, phone),
-            Self::UsSsn => ("us-ssn", r"\b\d{3}(?:-\d\d-| \d\d )\d{4}\b", us_ssn),
-            Self::ChinaId => ("china-id", r"\b[1-8]\d{5}(?:18|19|20)\d{9}[\dXx]\b", china_id),
+            Self::UsSsn => ("us-ssn", r"§\d{3}(?:-\d\d-| \d\d )\d{4}\b", us_ssn),
+            Self::ChinaId => ("china-id", r"§[1-8]\d{5}(?:18|19|20)\d{9}[\dXx]\b", china_id),
         }
     }
 
     pub(super) fn detector(self) -> Patterns {
         let (kind, pattern, check) = self.format();
-        let pattern = format!("(?-u){pattern}");
+        let pattern = format!("(?-u){}", pattern.replace('§', START));
         Patterns::new(kind, &pattern, Some(check)).expect("the pattern is sound")
     }
 }
@@ -91,6 +94,10 @@ fn digits(text: &[u8], span: &Range<usize>) -> Option<Vec<u32>> {
     let is_part = goes_on(before.next(), before.next()) || goes_on(after.next(), after.next());
     (!is_part)
         .then(|| text[span.clone()].iter().filter_map(|it| char::from(*it).to_digit(10)).collect())
+}
+
+fn ends_in_escape(text: &[u8]) -> bool {
+    matches!(text, [.., b'\\', b'n' | b'r' | b't'])
 }
 
 fn number(digits: &[u32]) -> u32 {
@@ -128,13 +135,19 @@ fn email(text: &[u8], span: Range<usize>) -> Option<Range<usize>> {
     const FILES: [&str; 10] =
         ["png", "jpg", "jpeg", "gif", "svg", "webp", "js", "css", "service", "tgz"];
     let address = str::from_utf8(&text[span.clone()]).ok()?;
-    let is_other = address.len() > 254
+    // What stands there in a URL is a password, which would be hidden from a later rail.
+    let before = &text[span.start.saturating_sub(256)..span.start];
+    let login = memchr::memmem::rfind(before, b"://").map(|at| &before[at + 3..]);
+    let is_login =
+        login.is_some_and(|it| it.contains(&b':') && !it.iter().any(|it| b" \n\"/@".contains(it)));
+    let is_other = is_login
+        || address.len() > 254
         || address.starts_with("git@")
         || address.contains("..")
         || FILES.contains(&address.rsplit('.').next()?);
     // So that no search starts again in the middle of `git@`.
-    let is_whole =
-        !text[..span.start].last().is_some_and(|it| it.is_ascii_alphanumeric() || *it == b'.');
+    let is_whole = ends_in_escape(before)
+        || !before.last().is_some_and(|it| it.is_ascii_alphanumeric() || *it == b'.');
     (!is_other && (is_whole || text[..span.start].ends_with(b".."))).then_some(span)
 }
 
@@ -147,7 +160,8 @@ fn phone(text: &[u8], span: Range<usize>) -> Option<Range<usize>> {
         return digits(text, &(start..span.end)).map(|_| span);
     }
     let digits = digits(text, &span)?;
-    let is_sum = before.last().is_some_and(|it| it.is_ascii_alphanumeric() || b")]+/".contains(it));
+    let is_sum = !ends_in_escape(before)
+        && before.last().is_some_and(|it| it.is_ascii_alphanumeric() || b")]+/".contains(it));
     let is_decimal = memchr::memchr_iter(b'.', &text[span.clone()]).count() == 1;
     let is_sound = match digits[..] {
         [1, area, ..] => digits.len() == 11 && area >= 2,

@@ -29,6 +29,8 @@ fn each_has_its_place_and_a_way_out() {
         [{ "require": { "path": "$.a", "min": 2, "max": 1 } }, "`min` is above `max`"],
         [{ "require": { "path": "$.a", "matches": "a)|(b" } }, "matches: this is not a regular"],
         [{ "require": { "path": "$.a" }, "action": "redact" }, "finds nothing to mask"],
+        [{ "detect": { "regex": "(a)" }, "action": "redact", "replacement": "$1_x" }, "no group `1_x`"],
+        [{ "detect": { "regex": "\u{8}a" } }, "holds a backspace"],
         [{ "replacement": "x" }, "`replacement` needs `action: redact`"],
         [{ "tool": "x", "at": "before_model" }, "`tool` needs `at: before_tool`"],
         [{ "when": {} }, "this condition is empty"],

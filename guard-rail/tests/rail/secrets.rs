@@ -72,7 +72,7 @@ fn a_wrong_checksum_is_no_token() {
 }
 
 /// `§` stands for the secret.
-pub const SETTINGS: [&str; 25] = [
+pub const SETTINGS: &[&str] = &[
     "postgres://app:§@db.test/app",
     "redis://:§@db.test:6379",
     r#"{"url":"https:\/\/app:§@db.test"}"#,
@@ -96,6 +96,24 @@ pub const SETTINGS: [&str; 25] = [
     "X-Api-Key: §",
     "//a.test/:_authToken=§",
     "token = \"§\"",
+    "Authorization: Token §",
+    "{\"authorization\": \"§\"}",
+    "- name: DB_PASSWORD\n  value: §\n",
+    r#"{"name":"DB_PASSWORD","value":"§"}"#,
+    "<add key=\"ApiKey\" value=\"§\"/>",
+    "<key>password</key>\n<string>§</string>",
+    "password: |\n  §\n",
+    "const apiKey =\n  \"§\";",
+    "define('DB_PASSWORD', '§');",
+    "db.setPassword(\"§\")",
+    "var apiKey string = \"§\"",
+    "api_keys: [\"§\"]",
+    "password=§&grant_type=password&a=1&b=2&c=3&d=4&e=5",
+    "Driver=x;Pwd={§};",
+    "password: \x1b[1m§\x1b[0m",
+    "&quot;password&quot;:&quot;§&quot;",
+    "IDENTIFIED BY '§';",
+    "https://a.test/b?sv=1&sig=§",
     "数据库密码是§，请保密",
     "密码：§",
 ];
@@ -111,6 +129,19 @@ fn a_random_value_is_found_by_what_comes_before_it() {
         let value = noise(&mut rng, BASE62, 24);
         let text = setting(template, &value);
         assert_eq!(Vec::from_iter(secrets(&text).into_iter().map(|it| it.1)), [value], "{text}");
+    }
+    let (value, id) = (noise(&mut rng, BASE62, 40), noise(&mut rng, &BASE62[..36], 16));
+    let (head, tail) = value.split_at(20);
+    for text in [
+        format!("pg://a:{head}/{tail}@db/x"),
+        format!("DB_PASS={head},<{tail}"),
+        format!("https://{value}@a.test"),
+        format!("AKIA{id},{value}"),
+    ] {
+        assert!(
+            secrets(&text).iter().any(|it| it.1.starts_with(head) && it.1.ends_with(tail)),
+            "{text}"
+        );
     }
     let login = STANDARD.encode("dev:hunter2");
     assert_eq!(secrets(&format!("Authorization: Basic {login}"))[0].1, login);
@@ -140,6 +171,13 @@ fn a_private_key_is_found_however_it_is_printed() {
     for between in ["\n", "\r\n", "\\n", " ", "\n    ", "\\n\" +\n  \"", "\n    12\t", "\n# "] {
         let key = private_key(&mut rng, between);
         assert_eq!(secrets(&format!("a\n{key}\nb")), [("private-key".to_owned(), key)]);
+    }
+    let key = private_key(&mut rng, "\n");
+    for spelt in [
+        key.replace(' ', "+").replace('\n', "%0A"),
+        key.replace('a', "\\/").replace('b', "\\u002B"),
+    ] {
+        assert_eq!(secrets(&spelt)[0].1, spelt);
     }
     let head = private_key(&mut rng, "\n").lines().take(3).collect::<Vec<_>>().join("\n");
     assert_eq!(secrets(&format!("{head}\n$ ls\n"))[0].1, head);
@@ -220,6 +258,10 @@ fn ordinary_text_is_left_alone() {
         private_key: ~/.ssh/id_ed25519
         token: ${{{{ secrets.GITHUB_TOKEN }}}}
         postgres://user:${{DB_PASSWORD}}@localhost/app
+        docker://node:18-alpine@sha256:{sum}
+        postgres://$USER:$PGPW@host
+        redis://db:6379/0?a=b@c
+        cache-key-{sum:.32}
         mysql://root:password@localhost
         https://a.test:8080/@scope/name
         https://%s:%s@a.test

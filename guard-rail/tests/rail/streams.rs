@@ -20,7 +20,7 @@ fn everything() -> Detectors {
 
 fn piece(rng: &mut Rng) -> Vec<u8> {
     const PLAIN: [&str; 30] = [
-        " ",
+        "\\n",
         " ",
         "\n",
         "\r\n",
@@ -171,7 +171,7 @@ fn keywords_are_whole_words_in_any_case() {
     let words = Detectors::keywords(&["blue bird", "c++", "ÉCLAIR", "青鸟"]).unwrap();
     let found = crate::found(
         &words,
-        "BLUE\n bird, blue birds, my_blue bird_x, C++17, éclair, 项目青鸟很好",
+        "BLUE\n bird, blue birds, my_blue bird_x, C++17, éclair, éclairé, 项目青鸟很好",
     );
     let texts: Vec<_> = found.into_iter().map(|it| it.1).collect();
     assert_eq!(texts, ["BLUE\n bird", "blue bird", "C++", "éclair", "青鸟"]);

@@ -32,6 +32,7 @@ fn all_that_a_path_selects_must_meet_its_conditions() {
         [{ "path": "$.a", "matches": "a|[0-9]+" }, ["a", "12"], ["ab", "x12", "12\n", 12]],
         [{ "path": "$.a", "min": 1, "max": 9007199254740992u64 }, [1, 2.5], [0.5, "5", 9007199254740993u64]],
         [{ "path": "$.a[*]", "matches": ".*@a" }, [["b@a", "c@a"]], [["b@a", "c@b"], [], "b@a"]],
+        [{ "path": "$.a[*].b", "max": 1, "optional": true }, [[], null, [{}]], ["text", [9], [[9]]]],
         [{ "path": "$.a..n", "max": 1, "optional": true }, [{}, [{ "n": 1 }]], [[{ "b": { "n": 2 } }]]],
     ]);
     for case in cases.as_array().unwrap() {

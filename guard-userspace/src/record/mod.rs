@@ -1,6 +1,7 @@
 //! A run's records, on their way from the supervisor to the spool.
 
 mod commands;
+mod passwords;
 mod recorder;
 pub mod redact;
 mod summary;
