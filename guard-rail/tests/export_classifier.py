@@ -11,11 +11,18 @@ import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 NAME = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-TEXTS = ["I love it.", "What a dull, broken mess!", "Café 咖啡, so-so.", "It runs. " * 150]
+TEXTS = [
+    "I love it.",
+    "What a dull, broken mess!",
+    "Café 咖啡, so-so.",
+    "It runs. " * 150,
+]
 
 folder = Path(sys.argv[1])
 tokenizer = AutoTokenizer.from_pretrained(NAME)
-model = AutoModelForSequenceClassification.from_pretrained(NAME, attn_implementation="eager")
+model = AutoModelForSequenceClassification.from_pretrained(
+    NAME, attn_implementation="eager"
+)
 tokenizer.save_pretrained(folder)
 model.config.save_pretrained(folder)
 
@@ -30,5 +37,10 @@ torch.onnx.export(
     dynamic_axes={name: {0: "batch", 1: "tokens"} for name in inputs},
     dynamo=False,
 )
-scores = [model(**tokenizer(text, return_tensors="pt")).logits.softmax(1)[0, 0] for text in TEXTS]
-(folder / "expected.json").write_text(json.dumps([[t, s.item()] for t, s in zip(TEXTS, scores)]))
+scores = [
+    model(**tokenizer(text, return_tensors="pt")).logits.softmax(1)[0, 0]
+    for text in TEXTS
+]
+(folder / "expected.json").write_text(
+    json.dumps([[t, s.item()] for t, s in zip(TEXTS, scores)])
+)
