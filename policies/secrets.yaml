@@ -81,3 +81,10 @@ rules:
       - "**/{node_modules,site-packages}"
       - ~/{.cargo/{registry,git},go/pkg/mod,.cache/uv}
     reason: Secrets stay out of the model's context.
+
+rails:
+  - id: secrets
+    at: [before_model, after_model]
+    detect: secrets
+    action: redact
+    reason: Secrets stay out of the model's context.

@@ -43,8 +43,8 @@ mod verdict;
 
 pub use context::{Context, Protected};
 pub use document::{
-    Document, Expectation, Expectations, Exposure, Layers, Limits, Rail, Step, is_built_in,
-    profiles, schema,
+    Document, Expectation, Expectations, Exposure, GATEWAY_RULE, Layers, Limits, Rail, Step,
+    is_built_in, profiles, schema,
 };
 pub use error::Error;
 pub use matcher::Place;

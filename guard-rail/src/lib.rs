@@ -30,6 +30,7 @@
 //! | --- | --- |
 //! | Build a chain in code | [`Entry`], [`Detect`], [`Enforce`], and the example `agent` |
 //! | Write a rail, a test or a detector | [`Rail`], [`Test`], [`Detector`] |
+//! | Judge a reply as it streams | [`TextStream`] |
 //! | Ask a person | [`Approver`] |
 //! | Mask text with no chain, whole or as it streams | [`Redactor`], [`Stream`], and the example `redact` |
 //! | Turn masks back | [`Masks`] |
@@ -47,7 +48,7 @@ mod text;
 
 pub use chain::{
     Answer, Approver, Chain, Context, Decision, Entry, Failure, Level, Message, Outcome, Point,
-    Question, Rail, Record, Refusal, Verdict, When,
+    Question, Rail, Record, Refusal, TextStream, Verdict, When,
 };
 pub use config::{Config, SCHEMA, Targets};
 pub use error::{Error, Step};

@@ -112,6 +112,11 @@ pub enum Cli {
         after_help = "Exits 1 on a finding, and 2 on an error. It never prints what it finds."
     )]
     Scan(Scan),
+    /// Put the policy's rails on traffic to OpenAI's or Anthropic's API
+    #[command(
+        after_help = "Records go to standard output. Gateways with one GUARD_MASK_KEY make the same masks."
+    )]
+    Gateway(Gateway),
     /// Print the script that completes guard's commands in a shell
     Completions {
         /// The shell that will read it
@@ -141,9 +146,52 @@ pub struct Run {
     /// Let through what no rule matches, then write a policy that allows it to this file
     #[arg(long, value_name = "FILE")]
     pub learn: Option<PathBuf>,
+    /// Pass the agent's traffic with its model through the policy's rails
+    #[arg(long)]
+    pub gateway: bool,
     /// The command and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     pub command: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct Gateway {
+    /// HOST:PORT, or a port on loopback
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8484")]
+    pub listen: String,
+    /// The URL to which each request's path is appended, such as https://api.anthropic.com
+    #[arg(long, value_name = "URL")]
+    pub upstream: String,
+    /// A policy file, or a built-in policy's name [default: the one that a run would use]
+    #[arg(long)]
+    pub policy: Option<PathBuf>,
+    /// The largest body, once decoded [default: 64MiB]
+    #[arg(long, value_name = "SIZE", value_parser = guard_audit::parse_size)]
+    pub max_body: Option<u64>,
+    /// How long the upstream may be silent [default: 600]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub upstream_timeout: Option<Duration>,
+    /// Let questions wait this long, even with nobody there [default: 120, if somebody is]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub ask_timeout: Option<Duration>,
+    /// One more tool that only writes local files, and so gets real values for masks
+    #[arg(long, value_name = "NAME")]
+    pub file_tool: Vec<String>,
+    /// Require a JWT, verified with this JWK set, public key or secret
+    #[arg(long, value_name = "FILE")]
+    pub jwt_key: Option<PathBuf>,
+    /// The header that has it
+    #[arg(long, value_name = "NAME", default_value = "x-guard-token", requires = "jwt_key")]
+    pub jwt_header: String,
+    /// The issuer that it must have
+    #[arg(long, value_name = "ISS", requires = "jwt_key")]
+    pub jwt_issuer: Option<String>,
+    /// The audience that it must have
+    #[arg(long, value_name = "AUD", requires = "jwt_key")]
+    pub jwt_audience: Option<String>,
+    /// Its claim with the user's roles, such as realm_access.roles
+    #[arg(long, value_name = "CLAIM", default_value = "roles", requires = "jwt_key")]
+    pub jwt_roles: String,
 }
 
 #[derive(Args)]
@@ -219,10 +267,10 @@ pub struct Audit {
     /// Only the runs with this name or id
     #[arg(long, value_name = "NAME|ID")]
     pub run: Option<String>,
-    /// Only this decision: allow, alert, deny or kill
+    /// Only this decision: allow, alert, redact, deny or kill
     #[arg(long)]
     pub decision: Option<Decision>,
-    /// Only this kind: run, exec, read, write, connect, dns or lost
+    /// Only this kind: run, exec, read, write, connect, dns, rail or lost
     #[arg(long)]
     pub kind: Option<Kind>,
     /// Only from this time on, such as 10m, 2h or 2026-12-31

@@ -27,6 +27,13 @@ pub fn folder(home: &Path) -> Result<PathBuf> {
     Ok(state(home)?.join("undo"))
 }
 
+/// The folder of the user's state, made if need be.
+pub fn private_folder(home: &Path) -> Result<PathBuf> {
+    let folder = state(home)?;
+    DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+    Ok(folder)
+}
+
 fn state(home: &Path) -> Result<PathBuf> {
     let [in_home, elsewhere] = places(home);
     let is_own = |path: &Path| path.metadata().is_ok_and(|about| about.uid() == getuid().as_raw());

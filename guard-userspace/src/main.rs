@@ -14,6 +14,7 @@ mod commands;
 mod control;
 mod daemon;
 mod files;
+mod gateway;
 mod git;
 mod journals;
 mod launch;
@@ -103,8 +104,9 @@ fn main() -> ExitCode {
 fn execute(cli: Cli) -> anyhow::Result<u8> {
     let layout = Layout::from_environment()?;
     match cli {
-        Cli::Run(options) => return launch::run(&layout, &options),
+        Cli::Run(options) => return launch::run(&layout, options),
         Cli::Scan(options) => return scan::run(options),
+        Cli::Gateway(options) => gateway::service::run(&layout, &options)?,
         Cli::Doctor { json } => return commands::doctor::run(&layout, json),
         Cli::Daemon { audit_size } => daemon::serve(layout, audit_size)?,
         Cli::Audit(options) => commands::audit::run(&layout, &options)?,

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use guard_rail::Secrets;
+
 /// Anywhere in a name.
 const PARTS: [&str; 11] = [
     "MNEMONIC",
@@ -50,6 +52,20 @@ pub fn is_in(name: &str, value: &str) -> bool {
     let has_password =
         SIGNS.split(' ').chain(["private key-----"]).any(|sign| lower.contains(sign));
     is_token || has_password || (names_one(name) && could_be_one(value))
+}
+
+/// The detector of secrets, which also knows those of this process's environment. A short plain
+/// word, such as a test database's password, would be found everywhere.
+pub fn with_environment() -> Secrets {
+    let is_distinct = |value: &str| {
+        let least = if value.bytes().all(|byte| byte.is_ascii_lowercase()) { 12 } else { 8 };
+        (least..=*Secrets::KNOWN_LENGTHS.end()).contains(&value.len())
+    };
+    let all = std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    Secrets::new()
+        .knowing(all.filter(|(name, value)| is_distinct(value) && is_in(name, value)))
+        .unwrap_or_default()
 }
 
 fn names_one(name: &str) -> bool {

@@ -10,6 +10,9 @@ use super::{Limits, Rule, built_in, yaml};
 use crate::Action;
 use crate::error::{Error, Flaw};
 
+/// The id of the rule that closes the [`Layers::upstreams`].
+pub const GATEWAY_RULE: &str = "--gateway";
+
 /// What is added to a policy for one run.
 #[derive(Clone, Debug, Default)]
 pub struct Layers<'a> {
@@ -24,6 +27,8 @@ pub struct Layers<'a> {
     pub allow_write: &'a [String],
     /// Destination patterns to allow.
     pub allow_connect: &'a [String],
+    /// Destinations that are reached only through a gateway, and refused by [`GATEWAY_RULE`].
+    pub upstreams: &'a [String],
     /// The names of environment variables to keep.
     pub keep_env: &'a [String],
     /// Whether what no rule matches goes ahead, flagged.
@@ -52,9 +57,23 @@ impl Loader {
             ("--allow-connect", "connect", layers.allow_connect),
         ] {
             if !patterns.is_empty() {
-                let rule = Rule::allowing(flag, key, patterns, &mut self.budget);
+                let rule = Rule::of_flag((flag, Action::Allow), key, patterns, &mut self.budget);
                 self.append(rule.map_err(|flaw| flaw.about(flag))?, None)?;
             }
+        }
+        if !layers.upstreams.is_empty() {
+            let rule = Rule::of_flag(
+                (GATEWAY_RULE, Action::Deny),
+                "connect",
+                layers.upstreams,
+                &mut self.budget,
+            );
+            let mut rule = rule.map_err(|flaw| flaw.about(GATEWAY_RULE))?;
+            rule.written.reason = Some(
+                "The model is reached through the gateway, at the base URL in the environment."
+                    .into(),
+            );
+            self.append(rule, None)?;
         }
         for name in layers.keep_env {
             self.environment.keep(name, &mut self.budget).map_err(|it| it.about("--keep-env"))?;

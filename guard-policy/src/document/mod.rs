@@ -20,7 +20,7 @@ pub use built_in::{is_built_in, profiles};
 pub(crate) use condition::{Clause, ProgramKey};
 pub use environment::Exposure;
 pub use expectations::{Expectation, Expectations};
-pub use layers::Layers;
+pub use layers::{GATEWAY_RULE, Layers};
 pub use rail::{Rail, Step};
 pub(crate) use rule::Rule;
 pub use run_limits::Limits;

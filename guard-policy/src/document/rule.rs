@@ -111,14 +111,14 @@ impl Rule {
         Ok((Self { written, targets, except, when, unless, id_span, project: None }, id))
     }
 
-    /// A rule that allows the patterns of one key, which is `read`, `files` or `connect`.
-    pub fn allowing(
-        id: &str,
+    /// A rule for the patterns of one key, which is `read`, `files` or `connect`.
+    pub fn of_flag(
+        (id, action): (&str, Action),
         key: &str,
         patterns: &[String],
         budget: &mut Budget,
     ) -> Result<Self, Flaw> {
-        let mut written = wire::Rule::new(id.to_owned(), Action::Allow);
+        let mut written = wire::Rule::new(id.to_owned(), action);
         let (list, kind) = match key {
             "read" => (&mut written.read, Kind::Paths(&[Access::Read])),
             "files" => (&mut written.files, FILES),

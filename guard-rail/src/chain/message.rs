@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 /// Where in an agent's loop a message is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Point {
     /// A prompt, with its history.
     BeforeModel,

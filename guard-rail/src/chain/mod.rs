@@ -5,6 +5,7 @@ mod message;
 mod outcome;
 mod patience;
 mod rail;
+mod stream;
 mod when;
 
 use std::sync::Arc;
@@ -16,6 +17,7 @@ pub use self::approval::{Answer, Approver, Question};
 pub use self::message::{Context, Message, Point};
 pub use self::outcome::{Decision, Outcome, Record, Refusal};
 pub use self::rail::{Entry, Failure, Level, Rail, Verdict};
+pub use self::stream::TextStream;
 pub use self::when::{When, is_among};
 use crate::Masks;
 
@@ -51,6 +53,16 @@ impl Chain {
     /// Its masks, which can [restore](Masks::restore) a text if they are reversible.
     pub fn masks(&self) -> &Masks {
         &self.masks
+    }
+
+    /// Whether any rail runs at this point, for anybody.
+    pub fn has_rails_at(&self, point: Point) -> bool {
+        self.entries.iter().any(|entry| entry.points.contains(&point))
+    }
+
+    /// Whether a check can take long, as it does if a rail asks or is not bounded.
+    pub fn may_wait(&self) -> bool {
+        self.entries.iter().any(|entry| entry.rail.may_ask() || !entry.rail.is_bounded())
     }
 
     /// Judges one message.
@@ -150,7 +162,7 @@ impl Chain {
             key: &key,
         }) {
             true => (Decision::Allow, reason),
-            false => (Decision::Deny, reason + " A person said no."),
+            false => (Decision::Deny, reason + " No person has consented."),
         }
     }
 }

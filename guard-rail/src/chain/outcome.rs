@@ -19,6 +19,18 @@ pub enum Decision {
     Deny,
 }
 
+impl Decision {
+    /// As a record writes it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Allow => "allow",
+            Self::Alert(_) => "alert",
+            Self::Redact => "redact",
+            Self::Deny => "deny",
+        }
+    }
+}
+
 /// What one rail did, for a log. A rail that simply allows leaves none.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Record {

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::when::is_among;
 use super::{Context, Message, Point, When};
+use crate::Detect;
 
 /// Why a rail could not judge. The message is then denied.
 pub type Failure = Box<dyn std::error::Error + Send + Sync>;
@@ -75,6 +76,16 @@ pub trait Rail: Send + Sync {
     fn is_bounded(&self) -> bool {
         false
     }
+
+    /// Whether its verdict can be [`Verdict::Ask`].
+    fn may_ask(&self) -> bool {
+        true
+    }
+
+    /// Itself, if it is the one rail that can judge a text as it streams.
+    fn as_detect(&self) -> Option<&Detect> {
+        None
+    }
 }
 
 impl<F: Fn(&Message, &Context) -> Result<Verdict, Failure> + Send + Sync> Rail for F {
@@ -92,7 +103,7 @@ pub struct Entry {
     pub(super) timeout: Duration,
     /// How many of its checks have timed out and are still running.
     pub(super) overdue: Arc<AtomicUsize>,
-    points: Vec<Point>,
+    pub(super) points: Vec<Point>,
     tools: Vec<String>,
     when: When,
     unless: Option<When>,

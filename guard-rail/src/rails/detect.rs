@@ -11,9 +11,10 @@ use crate::{Context, Failure, Message, Rail, Redactor, Verdict};
 const NAMED: usize = 8;
 
 /// A rail that acts on what detectors find in a message's strings, keys and numbers.
+#[derive(Clone)]
 pub struct Detect {
-    redactor: Redactor,
-    action: Action,
+    pub(crate) redactor: Redactor,
+    pub(crate) action: Action,
     reason: Option<String>,
 }
 
@@ -27,6 +28,10 @@ impl Detect {
     /// Puts this before the kinds that it has found.
     pub fn reason(self, reason: Option<String>) -> Self {
         Self { reason, ..self }
+    }
+
+    pub(crate) fn explain(&self, kinds: &[&str]) -> String {
+        preface(&self.reason, format!("Found: {}.", kinds.join(", ")))
     }
 }
 
@@ -48,8 +53,7 @@ impl Rail for Detect {
             return Ok(Verdict::Allow);
         }
         let is_injection = INJECTIONS.iter().any(|kind| kinds.contains(*kind));
-        let kinds: Vec<String> = kinds.into_iter().take(NAMED).collect();
-        let reason = preface(&self.reason, format!("Found: {}.", kinds.join(", ")));
+        let reason = self.explain(&Vec::from_iter(kinds.iter().take(NAMED).map(String::as_str)));
         // A conversation comes again at each turn, so consent is for what was found. Consent to a
         // call, or to what follows an injection, is for all of it.
         let subject = || blake3::hash(Vec::from_iter(values).as_flattened()).to_string();
@@ -64,5 +68,13 @@ impl Rail for Detect {
 
     fn is_bounded(&self) -> bool {
         true
+    }
+
+    fn may_ask(&self) -> bool {
+        self.action == Action::Ask
+    }
+
+    fn as_detect(&self) -> Option<&Self> {
+        Some(self)
     }
 }

@@ -104,6 +104,10 @@ impl<T: Test> Rail for Enforce<T> {
     fn is_bounded(&self) -> bool {
         self.test.is_bounded()
     }
+
+    fn may_ask(&self) -> bool {
+        self.action == Action::Ask
+    }
 }
 
 fn preface(reason: &Option<String>, detail: String) -> String {

@@ -65,8 +65,15 @@ impl Redactor {
 
     /// Starts on a text that comes in pieces.
     pub fn stream(&self) -> Stream {
-        let scanner = Scanner::replacing(&self.detectors, self.replacement.clone());
-        Stream { scanner, masks: self.masks.clone(), findings: 0 }
+        Stream { scanner: self.scanner(), masks: self.masks.clone(), findings: 0 }
+    }
+
+    pub(crate) fn scanner(&self) -> Scanner {
+        Scanner::replacing(&self.detectors, self.replacement.clone())
+    }
+
+    pub(crate) fn write(&self, piece: Piece, out: &mut Vec<u8>) {
+        write(&self.masks, piece, out);
     }
 }
 

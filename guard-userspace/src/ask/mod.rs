@@ -18,7 +18,7 @@ use crate::control::client::Client;
 use crate::record::Note;
 use crate::supervisor::Run;
 
-const USUAL_PATIENCE: Duration = Duration::from_secs(120);
+pub const USUAL_PATIENCE: Duration = Duration::from_secs(120);
 const JUST_NOW: Duration = Duration::from_secs(2);
 const TICK: Duration = Duration::from_millis(50);
 /// More than a person can read is a way to wear them down.
@@ -32,6 +32,8 @@ pub enum Consent {
     /// Given earlier, for the run or for always.
     Remembered,
     Refused,
+    /// In any of these ways, of which a rail tells in its own reason.
+    Withheld,
     Nobody,
     TooLate,
     TooMany,
@@ -43,12 +45,12 @@ impl Consent {
     }
 
     pub fn went_to_a_person(self) -> bool {
-        matches!(self, Self::Given | Self::Refused | Self::TooLate)
+        matches!(self, Self::Given | Self::Refused | Self::Withheld | Self::TooLate)
     }
 
     pub fn remark(self) -> Option<&'static str> {
         match self {
-            Self::Given => None,
+            Self::Given | Self::Withheld => None,
             Self::Remembered => Some("A person allowed this earlier."),
             Self::Refused => Some("A person said no."),
             Self::Nobody => Some("This needs a person's consent, and nobody is there to ask."),
@@ -254,7 +256,7 @@ impl Questions {
             while is_open() {
                 let is_patient = is_patient_now();
                 let request = Request::Ask {
-                    run: self.run_id.clone(),
+                    run: Some(self.run_id.clone()),
                     question: question.clone(),
                     masked: question.masked().into(),
                     is_patient,

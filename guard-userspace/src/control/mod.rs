@@ -37,9 +37,10 @@ pub enum Request {
     Reload { run: String },
     /// From the supervisor: how that went.
     Reloaded { run: String, outcome: Result<(), String> },
-    /// From a supervisor. Replies the [`Answer`] when it comes, or `None` if nobody is there.
+    /// From a supervisor, or with no run from a gateway. Replies the [`Answer`] when it comes, or
+    /// `None` if nobody is there.
     /// Hanging up withdraws the question. An "always" stores the masked one.
-    Ask { run: String, question: Question, masked: Box<Question>, is_patient: bool },
+    Ask { run: Option<String>, question: Question, masked: Box<Question>, is_patient: bool },
     /// Replies a list of [`Question`]. Whoever keeps watching counts as being there.
     Questions { is_watching: bool },
     /// Replies the [`Question`], or `None` if it is not this daemon's.

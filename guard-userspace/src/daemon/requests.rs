@@ -55,7 +55,8 @@ pub async fn answer(daemon: &Arc<Daemon>, peer: Peer, request: Request) -> Resul
         }
         Request::Reloaded { run, outcome } => reply(&daemon.watches.reloaded(peer, &run, outcome)?),
         Request::Ask { run, mut question, mut masked, is_patient } => {
-            question.run = daemon.watches.name_of(peer, &run)?;
+            question.run =
+                run.map_or(Ok("gateway".into()), |it| daemon.watches.name_of(peer, &it))?;
             masked.run.clone_from(&question.run);
             reply(&daemon.questions.ask(peer.uid, question, *masked, is_patient).await?)
         }

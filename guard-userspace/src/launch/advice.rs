@@ -28,7 +28,9 @@ impl<'a> Adviser<'a> {
     pub fn advise(&mut self, note: &Note) -> Option<String> {
         let (mut rule, mut dropped) = (note.verdict.rule.to_owned(), Vec::new());
         while rule != DEFAULT_RULE {
-            if rule == BUILTIN_RULE || !self.document.has_rule(&rule) {
+            if [BUILTIN_RULE, guard_policy::GATEWAY_RULE].contains(&&*rule)
+                || !self.document.has_rule(&rule)
+            {
                 return None;
             }
             dropped.push(rule.clone());

@@ -18,6 +18,7 @@ use guard_policy::Document;
 use self::embedded::Embedded;
 use self::supervise::Launch;
 use crate::control::client::Client;
+use crate::gateway::in_run::Plan;
 use crate::layout::Layout;
 use crate::policy::Source;
 use crate::supervisor::Inherited;
@@ -26,7 +27,7 @@ use crate::{agents, cli, learn, requirements, say};
 /// The exit status for a failure of guard's own.
 pub const FAILED: u8 = 125;
 
-pub fn run(layout: &Layout, options: &cli::Run) -> Result<u8> {
+pub fn run(layout: &Layout, mut options: cli::Run) -> Result<u8> {
     let inherited = Inherited::list()?;
     if let Some(lack) = requirements::of_the_kernel().into_iter().find(|check| !check.ok) {
         bail!(
@@ -43,11 +44,12 @@ pub fn run(layout: &Layout, options: &cli::Run) -> Result<u8> {
     let program = Some(options.command[0].as_ref());
     let mut source = Source::new(&options.rules, &identity.home, layout, program)?;
     source.learned = options.learn.as_ref().map(|file| learn::place(file, &source)).transpose()?;
-    let document = source.document()?;
+    let plan = options.gateway.then(|| Plan::new(&mut options.command, &mut source)).transpose()?;
+    let (options, document) = (&options, source.document()?);
     let policy = Box::leak(Box::new(source.compile(&document, &[])?));
     warn(options, &source, &document);
     let socket = embedded.as_mut().map_or(Ok(layout.socket()), Embedded::socket)?;
-    let launch = Launch { options, identity, source, document, policy, socket };
+    let launch = Launch { options, identity, source, document, policy, socket, plan };
     let ending = launch.supervise(inherited);
     drop(embedded);
     Ok(ending?.imitate())

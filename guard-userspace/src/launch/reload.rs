@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::gateway::in_run::Loaded;
 use crate::policy::Source;
 use crate::supervisor::lsm::ReadRules;
 use crate::supervisor::{Supervisor, put_addresses};
@@ -12,7 +13,7 @@ use crate::supervisor::{Supervisor, put_addresses};
 pub const SIGNAL: i32 = 64;
 
 /// Changes nothing if it fails.
-pub fn reload(source: &Source, supervisor: &Supervisor) -> Result<()> {
+pub fn reload(source: &Source, supervisor: &Supervisor, gateways: Option<&Loaded>) -> Result<()> {
     let (run, document) = (supervisor.run, source.document()?);
     let policy = source.compile(&document, run.policy().all_labels())?;
     ensure!(document.limits() == run.meter.limits, "`limits` cannot change during a run");
@@ -21,6 +22,8 @@ pub fn reload(source: &Source, supervisor: &Supervisor) -> Result<()> {
     let rules = run.reads.as_ref().map(|_| ReadRules::compile(policy, &run.inherited)).transpose();
     let rules =
         rules.context("the kernel judges this run's reads, and cannot with the new policy")?;
+    let swap_rails =
+        gateways.map(|it| it.prepare(source, &document, policy.all_labels())).transpose()?;
     // Frozen, the run cannot meet one half of each.
     let _frozen = run.freeze();
     supervisor.between_calls(|| {
@@ -28,6 +31,7 @@ pub fn reload(source: &Source, supervisor: &Supervisor) -> Result<()> {
             !policy.has_program_conditions() && !run.policy().has_program_conditions();
         *run.policy.write().unwrap() = policy;
         put_addresses(run.table, policy);
+        swap_rails.into_iter().for_each(|swap| swap());
         if let Some((reads, rules)) = run.reads.as_ref().zip(rules) {
             reads.put_in_force(
                 rules,

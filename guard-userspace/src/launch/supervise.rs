@@ -26,6 +26,7 @@ use crate::ask::Questions;
 use crate::control::client::Client;
 use crate::control::{BUILD, Request};
 use crate::daemon::cgroup::Cgroup;
+use crate::gateway::in_run::{Loaded, Plan};
 use crate::policy::Source;
 use crate::record::{self, Recorder, STARTED_ARGV_BYTES, clip_argv};
 use crate::supervisor::lsm::KernelReads;
@@ -47,6 +48,8 @@ pub struct Launch<'a> {
     pub policy: &'static Policy,
     pub document: Document,
     pub socket: PathBuf,
+    /// With `--gateway`.
+    pub plan: Option<Plan>,
 }
 
 impl Launch<'_> {
@@ -75,6 +78,7 @@ impl Launch<'_> {
         let mut program = self.identity.command(&self.options.command);
         let environment =
             Environment::prepare(&mut program, &self.source, &self.document, self.policy)?;
+        program.envs(self.plan.iter().flat_map(|plan| plan.variables.clone()));
 
         prctl::set_dumpable(false)?;
         prctl::set_child_subreaper(true)?;
@@ -87,6 +91,10 @@ impl Launch<'_> {
         let witness = witness::Witness::start()?;
         let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
         setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files)?;
+
+        // A classifier starts threads, so no process is forked after this.
+        let loaded =
+            self.plan.as_ref().map(|_| Loaded::new(&self.source, &self.document)).transpose()?;
 
         let (id, workspace) = (child.started.id, self.source.workspace());
         let about = About { id: id.clone(), name, workspace: workspace.to_owned() };
@@ -149,8 +157,14 @@ impl Launch<'_> {
         let run = supervisor.run;
         thread::Builder::new().name("recorder".into()).spawn(|| run.recorder.keep_writing())?;
         thread::Builder::new().name("clock".into()).spawn(|| keep_time(run))?;
+        let gateways = self
+            .plan
+            .as_ref()
+            .zip(loaded)
+            .map(|(plan, it)| plan.start(it, run, &this))
+            .transpose()?;
         let reload = || {
-            let outcome = reload::reload(&self.source, supervisor)
+            let outcome = reload::reload(&self.source, supervisor, gateways.as_ref())
                 .map_err(|error| record::clip(format!("{error:#}").as_bytes(), 8192));
             milestone(
                 run,

@@ -70,6 +70,9 @@ pub struct Source {
     pub policy: PathBuf,
     /// The file that `--learn` will write.
     pub learned: Option<PathBuf>,
+    /// With `--gateway`, where the gateways listen and where they lead.
+    pub gateways: Vec<String>,
+    pub upstreams: Vec<String>,
     pub machine: Machine,
     workspace: PathBuf,
     rules: Rules,
@@ -89,6 +92,8 @@ impl Source {
         Ok(Self {
             policy: choose(rules.policy.as_deref(), home),
             learned: None,
+            gateways: Vec::new(),
+            upstreams: Vec::new(),
             machine: Machine::new(home, &workspace.canonicalize()?, command),
             workspace,
             rules: Rules {
@@ -128,7 +133,8 @@ impl Source {
             disable: &self.rules.disable,
             allow_read: &self.rules.allow_read,
             allow_write: &self.rules.allow_write,
-            allow_connect: &self.rules.allow_connect,
+            allow_connect: &[&self.rules.allow_connect[..], &self.gateways].concat(),
+            upstreams: &self.upstreams,
             keep_env: &self.rules.keep_env,
             learns: self.learned.is_some(),
             projects: &projects,

@@ -25,6 +25,9 @@ pub const TEXT_BYTES: usize = 8 << 10;
 /// The operation of taking back a run's change to settings.
 pub const REVERT: &str = "revert";
 
+/// That of a rail which masks.
+pub const REDACT: &str = "redact";
+
 const SUBJECT_BYTES: usize = 400;
 
 /// A request and its verdict.
@@ -101,6 +104,7 @@ impl Note {
     pub fn decision(&self) -> Decision {
         match self.verdict.action {
             Action::Allow => Decision::Allow,
+            Action::Alert if self.operation == Some(REDACT) => Decision::Redact,
             Action::Alert => Decision::Alert,
             Action::Ask | Action::Deny => Decision::Deny,
             Action::Kill => Decision::Kill,

@@ -3,22 +3,16 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use guard_rail::{Detectors, Masks, Redactor, Secrets};
+use guard_rail::{Detectors, Masks, Redactor};
 
 use super::passwords::Passwords;
 
-/// A shorter value of a variable would be found in ordinary paths.
-const SHORTEST_KNOWN: usize = 8;
 /// Each run has a key of its own that is never stored, so a mask cannot be tested against guesses.
 static REDACTOR: LazyLock<Redactor> = LazyLock::new(|| {
-    let settings = std::env::vars_os()
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    let known = settings.filter(|(name, value)| {
-        (SHORTEST_KNOWN..=*Secrets::KNOWN_LENGTHS.end()).contains(&value.len())
-            && crate::secrets::is_in(name, value)
-    });
-    let secrets = Secrets::new().knowing(known).unwrap_or_default();
-    Redactor::new(Detectors::from(secrets).and(Passwords), Masks::random())
+    Redactor::new(
+        Detectors::from(crate::secrets::with_environment()).and(Passwords),
+        Masks::random(),
+    )
 });
 
 pub fn bytes(text: &[u8]) -> Cow<'_, [u8]> {

@@ -9,6 +9,7 @@ mod bad_input;
 mod conditions;
 mod engines;
 mod everyday;
+mod gateway;
 mod harness;
 mod lifecycle;
 mod names;
@@ -45,6 +46,7 @@ const AREAS: &[Area] = &[
     ("environment", everyday::environment::cases),
     ("adjusting", everyday::adjusting::cases),
     ("scanning", scanning::cases),
+    ("gateway", gateway::cases),
     ("endings", lifecycle::endings::cases),
     ("daemons", lifecycle::daemons::cases),
     ("policies", bad_input::policies::cases),

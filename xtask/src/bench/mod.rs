@@ -1,6 +1,7 @@
 //! `cargo xtask bench`: the same work unguarded, under bubblewrap and under guard, side by side.
 
 mod counted;
+mod gateway;
 mod network;
 mod scene;
 
@@ -97,6 +98,9 @@ pub fn run(options: &Options) -> Result<()> {
     }
     if is_wanted("undo") {
         undo(&scene)?;
+    }
+    if is_wanted("gateway") {
+        gateway::measure(&shell::guard()?)?;
     }
     if is_wanted("network") {
         network::in_a_namespace(&shell::guard()?)?;

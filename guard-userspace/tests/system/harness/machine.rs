@@ -21,6 +21,7 @@ const PROBES: &[(&str, &str)] = probes![
     "asking.py",
     "files.py",
     "loopback.py",
+    "model.py",
     "native.c",
     "naming.py",
     "outsider.py",

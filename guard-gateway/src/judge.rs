@@ -1,0 +1,232 @@
+//! Judges the parts of one request and of its reply, whatever their protocol.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use guard_rail::{
+    Answer, Chain, Context, Decision, Masks, Message, Point, Question, Refusal, TextStream,
+};
+use serde_json::Value;
+
+use crate::history::Aliases;
+
+const MASKS: &str = "masks";
+const MAX_ANSWERS: usize = 100_000;
+
+/// What one rail did. It holds nothing of the traffic but the name of a tool.
+pub struct Record<'a> {
+    /// The rail, its decision and its reason.
+    pub rail: &'a guard_rail::Record,
+    /// Where.
+    pub point: Point,
+    /// At which tool.
+    pub tool: Option<&'a str>,
+    /// For whom.
+    pub context: &'a Context,
+}
+
+/// What a gateway needs of the program that runs it.
+pub trait Host: Send + Sync {
+    /// It must not block.
+    fn record(&self, record: &Record);
+
+    /// Asks a person. It should give up once the answer `is_wanted` no more.
+    fn ask(&self, question: &Question, is_wanted: &dyn Fn() -> bool) -> Answer;
+
+    /// Why the upstream may not be reached just now, if so.
+    fn objection(&self) -> Option<String> {
+        None
+    }
+}
+
+/// What all the requests of a gateway share.
+pub struct Shared {
+    pub host: Arc<dyn Host>,
+    /// The tools into whose arguments masks are restored.
+    pub file_tools: Vec<String>,
+    /// A conversation comes again at each turn. What was answered of its text is not asked again.
+    pub answers: Mutex<HashMap<blake3::Hash, bool>>,
+    pub aliases: Aliases,
+}
+
+/// How a request stands, for whoever waits on it.
+#[derive(Default)]
+pub struct Status {
+    pub has_asked: AtomicBool,
+    pub is_abandoned: AtomicBool,
+}
+
+pub struct Judge {
+    pub context: Context,
+    /// Once a text is refused, the rest of the reply is withheld.
+    pub withheld: Option<Refusal>,
+    chain: Arc<Chain>,
+    shared: Arc<Shared>,
+    /// What looks like a mask in a tool's result, and so is really in some file.
+    literal_masks: HashSet<String>,
+    recorded: HashSet<(String, Point, Option<String>, String)>,
+}
+
+impl Judge {
+    pub fn new(
+        chain: Arc<Chain>,
+        context: Context,
+        shared: Arc<Shared>,
+        status: Arc<Status>,
+    ) -> Self {
+        let own = shared.clone();
+        let approver = move |question: &Question| own.ask(question, &status);
+        let chain =
+            if chain.may_wait() { Chain::clone(&chain).approver(approver).into() } else { chain };
+        Self {
+            context,
+            withheld: None,
+            chain,
+            shared,
+            literal_masks: HashSet::new(),
+            recorded: HashSet::new(),
+        }
+    }
+
+    /// Whether a check can take long.
+    pub fn may_wait(&self) -> bool {
+        self.chain.may_wait()
+    }
+
+    pub fn aliases(&self) -> &Aliases {
+        &self.shared.aliases
+    }
+
+    pub fn has_rails_at(&self, point: Point) -> bool {
+        self.chain.has_rails_at(point)
+    }
+
+    pub fn check(&mut self, message: Message) -> Result<Value, Refusal> {
+        let (point, tool) = (message.point, message.tool.clone());
+        let outcome = self.chain.check(message, &self.context);
+        outcome.records.iter().for_each(|record| self.record(record, point, &tool));
+        outcome.content
+    }
+
+    /// Once for each request, however often its history repeats the cause.
+    fn record(&mut self, rail: &guard_rail::Record, point: Point, tool: &Option<String>) {
+        if self.recorded.insert((rail.rail.clone(), point, tool.clone(), rail.reason.clone())) {
+            self.shared.host.record(&Record {
+                rail,
+                point,
+                tool: tool.as_deref(),
+                context: &self.context,
+            });
+        }
+    }
+
+    pub fn note_literal_masks(&mut self, text: &str) {
+        self.literal_masks.extend(Masks::places(text).map(|place| text[place].to_owned()));
+    }
+
+    pub fn stream(&self) -> TextStream {
+        self.chain.stream(Point::AfterModel, &self.context)
+    }
+
+    /// Takes more of a reply's text, or with `None` its end, and returns what may go on.
+    pub fn feed(&mut self, stream: &mut TextStream, text: Option<&str>) -> Result<String, Refusal> {
+        let settled = match text {
+            Some(text) => stream.push(text),
+            None => stream.finish(&self.context),
+        };
+        stream
+            .take_records()
+            .iter()
+            .for_each(|record| self.record(record, Point::AfterModel, &None));
+        settled
+    }
+
+    /// A tool's arguments as they are to reach the agent. `owner` is the server or namespace that
+    /// has the tool, unless the agent itself does.
+    pub fn call(
+        &mut self,
+        owner: Option<&str>,
+        tool: &str,
+        arguments: Value,
+    ) -> Result<Value, Refusal> {
+        let before = |refusal| Refusal { point: Point::BeforeTool, ..refusal };
+        self.withheld.clone().map_or(Ok(()), Err)?;
+        let mut arguments = self.check(Message::reply(arguments)).map_err(before)?;
+        let full = owner.map_or(tool.into(), |owner| format!("{owner}.{tool}"));
+        let is_for_files = self.shared.file_tools.iter().any(|it| it.eq_ignore_ascii_case(&full));
+        self.restore(&mut arguments, is_for_files).map_err(|it| self.refuse(MASKS, tool, it))?;
+        self.check(Message::call(tool, arguments))
+    }
+
+    /// Refuses a call for a reason of the gateway's own, as if by a rail of this name.
+    pub fn refuse(&mut self, rail: &str, tool: &str, reason: &str) -> Refusal {
+        let (point, decision) = (Point::BeforeTool, Decision::Deny);
+        let record =
+            guard_rail::Record { rail: rail.into(), decision, reason: reason.into(), asked: false };
+        self.record(&record, point, &Some(tool.to_owned()));
+        Refusal { point, rail: record.rail, reason: record.reason }
+    }
+
+    fn restore(&self, value: &mut Value, is_for_files: bool) -> Result<(), &'static str> {
+        match value {
+            Value::String(text) => self.restore_text(text, is_for_files),
+            Value::Array(items) => {
+                items.iter_mut().try_for_each(|it| self.restore(it, is_for_files))
+            }
+            Value::Object(entries) => {
+                for (mut key, mut value) in std::mem::take(entries) {
+                    self.restore_text(&mut key, is_for_files)?;
+                    self.restore(&mut value, is_for_files)?;
+                    entries.insert(key, value);
+                }
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn restore_text(&self, text: &mut String, is_for_files: bool) -> Result<(), &'static str> {
+        let masks = self.chain.masks();
+        for mask in Masks::places(text).map(|place| &text[place]) {
+            match masks.reveal(mask) {
+                None if self.literal_masks.contains(mask) => {}
+                _ if !is_for_files => {
+                    return Err(
+                        "It holds a secret or its mask. A real value is put back only by a tool that writes files, \
+                        never into a command or a request. Have the command read it from its file or variable.",
+                    );
+                }
+                None => {
+                    return Err(
+                        "It holds a mask whose value is no longer known. Read the file again first.",
+                    );
+                }
+                Some(_) => {}
+            }
+        }
+        *text = crate::restore::restore(masks, text);
+        Ok(())
+    }
+}
+
+impl Shared {
+    fn ask(&self, question: &Question, status: &Status) -> Answer {
+        let is_text = question.message.point != Point::BeforeTool;
+        let key = blake3::hash(format!("{}{}", question.key, question.message.content).as_bytes());
+        let is_wanted = || !status.is_abandoned.load(Relaxed);
+        let earlier = self.answers.lock().unwrap().get(&key).copied();
+        let consents = earlier.unwrap_or_else(|| {
+            status.has_asked.store(true, Relaxed);
+            is_wanted() && self.host.ask(question, &is_wanted) != Answer::No
+        });
+        if is_text && is_wanted() {
+            let mut answers = self.answers.lock().unwrap();
+            if answers.len() >= MAX_ANSWERS {
+                answers.clear();
+            }
+            answers.insert(key, consents);
+        }
+        if consents { Answer::Once } else { Answer::No }
+    }
+}

@@ -1,0 +1,42 @@
+//! The texts of a reply that are still streaming.
+
+use std::collections::HashMap;
+
+use guard_rail::{Refusal, TextStream};
+
+use super::Common;
+
+#[derive(Default)]
+pub struct Texts {
+    /// By their places in the reply.
+    open: HashMap<String, TextStream>,
+}
+
+impl Texts {
+    pub fn is_holding(&self) -> bool {
+        self.open.values().any(TextStream::is_holding_all)
+    }
+}
+
+impl Common {
+    /// Takes more of the text at a place, and returns what may go on.
+    pub(super) fn more(&mut self, place: &str, text: &str) -> String {
+        if self.judge.withheld.is_some() || text.is_empty() {
+            return String::new();
+        }
+        let stream = self.texts.open.entry(place.to_owned()).or_insert_with(|| self.judge.stream());
+        let settled = self.judge.feed(stream, Some(text));
+        settled.unwrap_or_else(|refusal| self.refuse(refusal))
+    }
+
+    /// The rest of it.
+    pub(super) fn rest(&mut self, place: &str) -> String {
+        let Some(mut stream) = self.texts.open.remove(place) else { return String::new() };
+        self.judge.feed(&mut stream, None).unwrap_or_else(|refusal| self.refuse(refusal))
+    }
+
+    fn refuse(&mut self, refusal: Refusal) -> String {
+        self.texts.open.clear();
+        format!("\n\n{}", self.judge.withheld.insert(refusal))
+    }
+}

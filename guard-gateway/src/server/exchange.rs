@@ -1,0 +1,282 @@
+//! One request, from its arrival to the end of its reply.
+//!
+//! The work is a task of its own, so that the client can be kept alive while a rail blocks it.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use bytes::Bytes;
+use hyper::body::Incoming;
+use hyper::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderValue, UPGRADE};
+use hyper::{HeaderMap, Method, Request, Response, StatusCode};
+use serde_json::Value;
+use tokio::sync::{mpsc, oneshot};
+
+use super::body::{Body, Piece, Tether};
+use super::encoding::{self, Encoding};
+use super::{CLIENT_PATIENCE, Gateway, upstream};
+use crate::judge::{Judge, Status};
+use crate::protocol::{Problem, Protocol};
+use crate::request::Wish;
+use crate::{reply, request};
+
+const JSON: &str = "application/json";
+const EVENTS: &str = "text/event-stream";
+/// More than this is judged where it holds up no other request.
+const QUICK_BYTES: usize = 2 << 20;
+
+/// A reply's head, with its body if that is whole. Else the body follows in pieces.
+type Head = Response<Option<Bytes>>;
+
+fn head(status: StatusCode, kind: &'static str, body: Option<Bytes>) -> Head {
+    let mut head = Response::new(body);
+    *head.status_mut() = status;
+    head.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(kind));
+    head
+}
+
+fn has_type(headers: &HeaderMap, part: &str) -> bool {
+    headers
+        .get(CONTENT_TYPE)
+        .and_then(|it| it.to_str().ok())
+        .is_some_and(|it| it.to_ascii_lowercase().contains(part))
+}
+
+fn blocking<T>(may_take_long: bool, work: impl FnOnce() -> T) -> T {
+    if may_take_long { tokio::task::block_in_place(work) } else { work() }
+}
+
+pub async fn serve(gateway: Arc<Gateway>, request: Request<Incoming>) -> Response<Body> {
+    let text = |text: String| {
+        head(StatusCode::OK, "text/plain; version=0.0.4", None).map(|_| Body::whole(text))
+    };
+    let path = match request.uri().path().strip_prefix(&gateway.settings.prefix) {
+        Some("/healthz") => return text("ok\n".into()),
+        Some("/metrics") => return text(gateway.metrics.render().unwrap_or_default()),
+        Some(path) => path.to_owned(),
+        None => return head(StatusCode::NOT_FOUND, JSON, None).map(|_| Body::whole("{}")),
+    };
+    let protocol =
+        if request.method() == Method::POST { Protocol::of(&path) } else { Protocol::Other };
+    let (began, period) = (Instant::now(), gateway.settings.keep_alive);
+    let ((first, mut arrived), (pieces, flow)) = (oneshot::channel(), mpsc::channel(4));
+    let (status, wish) = (Arc::<Status>::default(), Arc::<OnceLock<Wish>>::default());
+    let exchange = Exchange {
+        gateway: gateway.clone(),
+        protocol,
+        status: status.clone(),
+        wish: wish.clone(),
+        first: Some(first),
+        pieces,
+    };
+    let work = Tether(tokio::spawn(exchange.run(request, path)).abort_handle(), status.clone());
+    let head = loop {
+        match tokio::time::timeout(period, &mut arrived).await {
+            Ok(Ok(head)) => break head,
+            Ok(Err(_)) => break head(StatusCode::INTERNAL_SERVER_ERROR, JSON, Some("{}".into())),
+            // Only for a question, since an error can no longer have its own status after this.
+            Err(_) if status.has_asked.load(Relaxed) => {
+                arrived.close();
+                let kind = if wish.get().is_some_and(|it| it.is_stream) { EVENTS } else { JSON };
+                break arrived.try_recv().unwrap_or_else(|_| {
+                    let mut early = head(StatusCode::OK, kind, None);
+                    early.extensions_mut().insert(Early);
+                    early
+                });
+            }
+            Err(_) => {}
+        }
+    };
+    gateway.metrics.count(protocol, head.status(), began.elapsed());
+    let ping: &[u8] = match has_type(head.headers(), EVENTS) {
+        true if head.status().is_success() => protocol.ping(),
+        _ if head.extensions().get::<Early>().is_some() => b"\n",
+        _ => b"",
+    };
+    head.map(|body| body.map_or_else(|| Body::flowing(flow, ping, period, work), Body::whole))
+}
+
+/// Marks a head that was sent before the reply was known.
+#[derive(Clone)]
+struct Early;
+
+struct Exchange {
+    gateway: Arc<Gateway>,
+    protocol: Protocol,
+    status: Arc<Status>,
+    wish: Arc<OnceLock<Wish>>,
+    first: Option<oneshot::Sender<Head>>,
+    pieces: mpsc::Sender<Piece>,
+}
+
+impl Exchange {
+    async fn run(mut self, request: Request<Incoming>, path: String) {
+        if let Err(problem) = self.forward(request, path).await {
+            self.start(head(problem.0, JSON, Some(problem.body().to_string().into()))).await;
+        }
+    }
+
+    /// Sends the head. If one has gone already, a whole body still follows it.
+    async fn start(&mut self, head: Head) {
+        let late = match self.first.take() {
+            Some(first) => first.send(head).err(),
+            None => Some(head),
+        };
+        let Some((head, Some(mut body))) = late.map(Response::into_parts) else { return };
+        if !head.status.is_success() && self.wish.get().is_some_and(|it| it.is_stream) {
+            let told =
+                serde_json::from_slice(&body).ok().filter(|it: &Value| it["error"].is_object());
+            let (told, mut event) =
+                (told.unwrap_or_else(|| Problem::upstream(head.status).body()), Vec::new());
+            self.protocol.write_error(&mut event, &told);
+            body = event.into();
+        }
+        let _ = self.pieces.send(Ok(body)).await;
+        // So that no client takes an error for the model's reply.
+        if !head.status.is_success() && !self.wish.get().is_some_and(|it| it.is_stream) {
+            let _ = self.pieces.send(Err(std::io::ErrorKind::ConnectionAborted.into())).await;
+        }
+    }
+
+    async fn forward(&mut self, request: Request<Incoming>, path: String) -> Result<(), Problem> {
+        let (gateway, (mut parts, body)) = (self.gateway.clone(), request.into_parts());
+        let limit = gateway.settings.max_body;
+        let mut context = gateway
+            .settings
+            .jwt
+            .as_ref()
+            .map(|it| it.verify(&mut parts.headers))
+            .transpose()?
+            .unwrap_or_default();
+        if parts.headers.get_all(UPGRADE).iter().any(|it| it != "h2c")
+            || parts.method == Method::CONNECT
+        {
+            return Err(Problem(
+                StatusCode::UPGRADE_REQUIRED,
+                "a WebSocket cannot be read: use plain HTTP".into(),
+            ));
+        }
+        let sent = encoding::read(body, limit, CLIENT_PATIENCE).await?;
+        let encoding = Encoding::of(&parts.headers)?;
+        context.path = Some(path.clone());
+        let mut judge = Judge::new(
+            gateway.rails.chain(&context.user),
+            context,
+            gateway.shared.clone(),
+            self.status.clone(),
+        );
+        let is_json = self.protocol != Protocol::Other
+            || (has_type(&parts.headers, JSON) && !sent.is_empty());
+        let judged = blocking(
+            judge.may_wait() || sent.len() > QUICK_BYTES || encoding != Encoding::Plain,
+            || {
+                request::judge(&mut judge, &encoding.decode(&sent, limit)?, is_json, |it| {
+                    _ = self.wish.set(it)
+                })
+            },
+        )?;
+        let wish = self.wish.get().cloned().unwrap_or_default();
+        let is_stream = wish.is_stream;
+        let body = match judged {
+            Ok(None) => sent,
+            Ok(Some(changed)) => {
+                parts.headers.remove(CONTENT_ENCODING);
+                changed.into()
+            }
+            Err(refusal) => {
+                let text = refusal.to_string();
+                let problem =
+                    || Problem(StatusCode::BAD_REQUEST, text.trim_start_matches("guard: ").into());
+                let body = self.protocol.saying(&text, &wish).ok_or_else(problem)?;
+                self.start(head(
+                    StatusCode::OK,
+                    if is_stream { EVENTS } else { JSON },
+                    Some(body.into()),
+                ))
+                .await;
+                return Ok(());
+            }
+        };
+        if let Some(objection) = gateway.shared.host.objection() {
+            return Err(Problem(StatusCode::BAD_REQUEST, objection));
+        }
+        let reply = gateway.upstream.send(parts, &path, body).await?;
+        self.relay(judge, reply, is_stream).await
+    }
+
+    async fn relay(
+        &mut self,
+        mut judge: Judge,
+        mut reply: reqwest::Response,
+        is_stream: bool,
+    ) -> Result<(), Problem> {
+        let (mut head, limit) = (Head::new(None), self.gateway.settings.max_body);
+        (*head.status_mut(), *head.headers_mut()) =
+            (reply.status(), std::mem::take(reply.headers_mut()));
+        upstream::remove_hops(head.headers_mut());
+        if head.status().is_redirection() && head.headers().contains_key("location") {
+            // The client would send its request there, unread.
+            return Err(Problem::upstream(
+                "answered with a redirection: give the gateway its new address",
+            ));
+        }
+        let (is_good, is_json) = (head.status().is_success(), has_type(head.headers(), "json"));
+        let unreadable = |problem: Problem| {
+            Problem::upstream(format_args!("sent what cannot be read: {}", problem.1))
+        };
+        let encoding = Encoding::of(head.headers()).map_err(unreadable);
+        if is_good && (has_type(head.headers(), EVENTS) || (is_stream && !is_json)) {
+            if encoding? != Encoding::Plain {
+                return Err(Problem::upstream("compressed a stream, though it was asked not to"));
+            }
+            head.headers_mut().entry(CONTENT_TYPE).or_insert(HeaderValue::from_static(EVENTS));
+            self.start(head).await;
+            self.stream(reply::Stream::new(judge, limit), reply).await;
+            return Ok(());
+        } else if is_good && !is_json && self.protocol == Protocol::Other
+            || has_type(head.headers(), "jsonl")
+        {
+            self.start(head).await;
+            while let Some(piece) = reply.chunk().await.transpose()
+                && self.pieces.send(piece.map_err(std::io::Error::other)).await.is_ok()
+            {
+            }
+            return Ok(());
+        }
+        let mut body =
+            encoding::read(reqwest::Body::from(reply), limit, self.gateway.settings.timeout)
+                .await
+                .map_err(unreadable)?;
+        if is_good && !body.is_empty() {
+            let plain = encoding?.decode(&body, limit).map_err(unreadable)?;
+            if let Some(changed) = blocking(judge.may_wait() || plain.len() > QUICK_BYTES, || {
+                reply::judge(&mut judge, &plain)
+            })? {
+                head.headers_mut().remove(CONTENT_ENCODING);
+                body = changed.into();
+            }
+        }
+        self.start(head.map(|_| Some(body))).await;
+        Ok(())
+    }
+
+    async fn stream(&self, mut stream: reply::Stream, mut reply: reqwest::Response) {
+        let may_wait = stream.common.judge.may_wait();
+        loop {
+            let (chunk, mut out) = (reply.chunk().await.map_err(upstream::failure), Vec::new());
+            let goes_on = blocking(may_wait, || match chunk? {
+                Some(bytes) => stream.push(&bytes, &mut out).map(|()| true),
+                None => stream.finish(self.protocol, &mut out).map(|()| false),
+            });
+            if let Err(problem) = &goes_on {
+                self.protocol.write_error(&mut out, &problem.body());
+            }
+            if (!out.is_empty() && self.pieces.send(Ok(out.into())).await.is_err())
+                || !goes_on.unwrap_or(false)
+            {
+                return;
+            }
+        }
+    }
+}
