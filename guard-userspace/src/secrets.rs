@@ -54,12 +54,13 @@ pub fn is_in(name: &str, value: &str) -> bool {
     is_token || has_password || (names_one(name) && could_be_one(value))
 }
 
-/// The detector of secrets, which also knows those of this process's environment. A short plain
-/// word, such as a test database's password, would be found everywhere.
-pub fn with_environment() -> Secrets {
+/// A shorter value of a variable would be found in ordinary paths.
+const SHORTEST_KNOWN: usize = 8;
+
+/// The detector of secrets, which also knows those of this process's environment that are wanted.
+pub fn with_environment(is_wanted: fn(&str) -> bool) -> Secrets {
     let is_distinct = |value: &str| {
-        let least = if value.bytes().all(|byte| byte.is_ascii_lowercase()) { 12 } else { 8 };
-        (least..=*Secrets::KNOWN_LENGTHS.end()).contains(&value.len())
+        (SHORTEST_KNOWN..=*Secrets::KNOWN_LENGTHS.end()).contains(&value.len()) && is_wanted(value)
     };
     let all = std::env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));

@@ -26,8 +26,15 @@ fn rails(document: &Document, home: &Path) -> Result<Arc<Rails>> {
             "the policy has no rails, so the gateway changes nothing. `extends: [default]` masks secrets"
         );
     }
-    Ok(Rails::new(rails::load(document)?, mask_key(home)?, secrets::with_environment().into())
-        .into())
+    // A short plain word, such as a test database's password, would be masked all over a prompt.
+    let is_rare =
+        |value: &str| value.len() >= 12 || !value.bytes().all(|it| it.is_ascii_lowercase());
+    Ok(Rails::new(
+        rails::load(document)?,
+        mask_key(home)?,
+        secrets::with_environment(is_rare).into(),
+    )
+    .into())
 }
 
 /// `GUARD_MASK_KEY`, or else one that is made once and kept where no run can read it.
