@@ -26,10 +26,12 @@ macro_rules! vocabulary {
             }
 
             /// The number in the store. It is part of the format and never changes.
+            #[cfg(feature = "store")]
             pub(crate) fn code(self) -> u8 {
                 match self { $(Self::$variant => $code,)* }
             }
 
+            #[cfg(feature = "store")]
             pub(crate) fn from_code(code: u8) -> Option<Self> {
                 match code { $($code => Some(Self::$variant),)* _ => None }
             }

@@ -6,18 +6,22 @@
 
 #![forbid(unsafe_code)]
 
+#[cfg(feature = "store")]
 mod error;
 mod escape;
 mod event;
 mod parse;
 mod record;
+#[cfg(feature = "store")]
 mod store;
 mod view;
 
+#[cfg(feature = "store")]
 pub use error::Error;
 pub use escape::{inert, json_line, text};
 pub use event::{Batch, Decision, Event, Kind, Process, Run};
 pub use parse::{parse_since, parse_size};
 pub use record::{Filter, Page, Record};
+#[cfg(feature = "store")]
 pub use store::{DEFAULT_SIZE_LIMIT, FORMAT, MIN_SIZE_LIMIT, Store, Verified};
 pub use view::View;

@@ -6,18 +6,12 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use guard_audit::json_line;
+use guard_host::{Source, profile_of};
 
 use crate::launch::advice::shell_word;
-use crate::policy::Source;
 
 /// Codex's commands that ask nothing, and use no shared server.
 const CODEX_BATCH: [&str; 3] = ["exec", "e", "review"];
-
-/// The profile for a command, by its name.
-pub fn profile_of(command: &Path) -> Option<String> {
-    let name = command.file_stem()?;
-    guard_policy::profiles().find(|profile| name == *profile).map(str::to_owned)
-}
 
 /// The variables that stop an agent updating itself, which a run may not do.
 pub fn no_updates(profile: &str) -> &'static [(&'static str, &'static str)] {
@@ -137,7 +131,7 @@ impl<'a> Agent<'a> {
 }
 
 fn read(file: &Path) -> String {
-    String::from_utf8_lossy(&crate::files::read_small(file).unwrap_or_default()).into_owned()
+    String::from_utf8_lossy(&guard_host::files::read_small(file).unwrap_or_default()).into_owned()
 }
 
 /// The first of these JSON files that has the setting decides.

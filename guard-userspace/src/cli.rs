@@ -4,9 +4,9 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::PossibleValuesParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use guard_audit::{Decision, Kind};
+use guard_host::Rules;
 
 use crate::ask::question::Answer;
 
@@ -216,36 +216,6 @@ pub struct Scan {
     pub paths: Vec<PathBuf>,
 }
 
-/// What settles the rules of a run.
-#[derive(Args, Clone, Default)]
-pub struct Rules {
-    /// A policy file, or a built-in policy's name
-    /// [default: ~/.config/guard/policy.yaml, /etc/guard/policy.yaml, or `default`]
-    #[arg(long, global = true)]
-    pub policy: Option<PathBuf>,
-    /// The folder that `${workspace}` means [default: the current one]
-    #[arg(long, global = true, value_name = "DIR")]
-    pub workspace: Option<PathBuf>,
-    /// The agent whose needs are added to `default` [default: by the command's name]
-    #[arg(long, global = true, value_name = "NAME", value_parser = profiles())]
-    pub profile: Option<String>,
-    /// Allow reading this path or pattern too
-    #[arg(long, global = true, value_name = "PATH")]
-    pub allow_read: Vec<String>,
-    /// Allow reading and writing this path or pattern too
-    #[arg(long, global = true, value_name = "PATH")]
-    pub allow_write: Vec<String>,
-    /// Allow this HOST[:PORT], range or unix:PATH too
-    #[arg(long, global = true, value_name = "DESTINATION")]
-    pub allow_connect: Vec<String>,
-    /// Drop the rule with this id
-    #[arg(long, global = true, value_name = "RULE")]
-    pub disable: Vec<String>,
-    /// Pass on this environment variable, though it looks like a secret
-    #[arg(long, global = true, value_name = "NAME")]
-    pub keep_env: Vec<String>,
-}
-
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Engine {
     /// The kernel where that works, and else the supervisor
@@ -341,10 +311,6 @@ pub enum Question {
         #[arg(required = true, trailing_var_arg = true)]
         command: Vec<OsString>,
     },
-}
-
-fn profiles() -> PossibleValuesParser {
-    PossibleValuesParser::new(guard_policy::profiles().chain(["none"]))
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

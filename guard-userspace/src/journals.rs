@@ -7,13 +7,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use nix::unistd::{AccessFlags, access, getuid};
 
-const STATE: &str = ".local/state/guard";
-
-/// All the places where they could be, none of which a run may reach.
-pub fn places(home: &Path) -> [PathBuf; 2] {
-    [home.join(STATE), format!("/var/tmp/guard-undo-{}", getuid()).into()]
-}
-
 /// Keeps a file where no run can reach it, and returns its path.
 pub fn keep_aside(home: &Path, bytes: &[u8]) -> Result<PathBuf> {
     let folder = state(home)?.join("removed");
@@ -35,7 +28,7 @@ pub fn private_folder(home: &Path) -> Result<PathBuf> {
 }
 
 fn state(home: &Path) -> Result<PathBuf> {
-    let [in_home, elsewhere] = places(home);
+    let [in_home, elsewhere] = guard_host::state::of_user(home);
     let is_own = |path: &Path| path.metadata().is_ok_and(|about| about.uid() == getuid().as_raw());
     if is_own(home) && access(home, AccessFlags::W_OK).is_ok() {
         return Ok(in_home);

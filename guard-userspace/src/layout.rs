@@ -1,15 +1,13 @@
 //! Where the daemon keeps its socket, its pins and its store.
 
 use std::fs::{self, DirBuilder, File, Permissions};
+use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::{env, io};
 
 use anyhow::{Context, Result, ensure};
-
-/// How the name of every control socket ends, so that no run reaches one under any `GUARD_DIR`.
-pub const SOCKET_NAME: &str = "guard-control.sock";
+use guard_host::state::{self, SOCKET_NAME};
 
 /// The folders of one daemon, and of the embedded daemons that share its store.
 #[derive(Clone)]
@@ -21,15 +19,10 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn standard() -> Self {
-        Self { runtime: "/run/guard".into(), state: "/var/lib/guard".into() }
-    }
-
     pub fn from_environment() -> Result<Self> {
-        let Some(folder) = env::var_os("GUARD_DIR").filter(|folder| !folder.is_empty()) else {
-            return Ok(Self::standard());
+        let Some(runtime) = state::moved()? else {
+            return Ok(Self { runtime: state::RUNTIME.into(), state: state::STORE.into() });
         };
-        let runtime = std::path::absolute(folder)?;
         Ok(Self { state: runtime.join("state"), runtime })
     }
 

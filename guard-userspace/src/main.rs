@@ -9,24 +9,19 @@ mod agents;
 mod ask;
 mod broker;
 mod cli;
-mod command;
 mod commands;
 mod control;
 mod daemon;
-mod files;
 mod gateway;
-mod git;
 mod journals;
 mod launch;
 mod layout;
 mod learn;
-mod policy;
 mod procfs;
 mod record;
 mod requirements;
 mod sandbox;
 mod scan;
-mod secrets;
 mod supervisor;
 mod sys;
 
@@ -110,7 +105,7 @@ fn execute(cli: Cli) -> anyhow::Result<u8> {
         Cli::Doctor { json } => return commands::doctor::run(&layout, json),
         Cli::Daemon { audit_size } => daemon::serve(layout, audit_size)?,
         Cli::Audit(options) => commands::audit::run(&layout, &options)?,
-        Cli::Policy(command) => return commands::policy::run(&layout, command),
+        Cli::Policy(command) => return commands::policy::run(command),
         Cli::Ps { json } => commands::runs::list(&layout, json)?,
         Cli::Reload { run } => commands::runs::reload(&layout, run)?,
         Cli::Approvals { watch: true, json, .. } => approvals::watch(&layout, json)?,

@@ -11,21 +11,10 @@ use tokio::net::TcpStream;
 
 use super::{Broker, Client};
 use crate::record::{Note, builtin};
+use guard_host::authority::host_name;
 
 /// A stand-in never changes, but the program should come back for a new verdict.
 const STAND_IN_SECONDS: u32 = 5;
-
-/// A host's name as rules know it, if it is one. What ends in a number is some way to write an address.
-pub fn host_name(text: &str) -> Option<String> {
-    let name = text.strip_suffix('.').unwrap_or(text).to_ascii_lowercase();
-    let is_label = |label: &str| {
-        (1..64).contains(&label.len())
-            && label.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b))
-    };
-    let last = name.rsplit('.').next()?;
-    let is_number = last.bytes().all(|b| b.is_ascii_digit()) || last.starts_with("0x");
-    (name.len() < 254 && name.split('.').all(is_label) && !is_number).then_some(name)
-}
 
 impl Broker {
     /// The reply to a message, unless it is no question at all.
@@ -125,25 +114,5 @@ impl Broker {
             let Some(reply) = self.answer(&question, client, false).await else { return Ok(()) };
             stream.write_all(&[&(reply.len() as u16).to_be_bytes(), &reply[..]].concat()).await?;
         }
-    }
-}
-
-#[cfg(test)]
-#[test]
-fn only_plain_names_are_host_names() {
-    assert_eq!(host_name("_srv.Pkg-1.Test.").as_deref(), Some("_srv.pkg-1.test"));
-    for text in [
-        "",
-        ".",
-        "a..b",
-        "a\\.b.test",
-        "a b",
-        "127.1",
-        "2130706433",
-        "a.0x7f",
-        "é.test",
-        "a/b.test",
-    ] {
-        assert_eq!(host_name(text), None, "{text}");
     }
 }

@@ -41,7 +41,7 @@ fn parse(text: &str) -> Names {
             hosts
                 .entry(address.to_canonical())
                 .or_default()
-                .extend(words.filter_map(super::dns::host_name));
+                .extend(words.filter_map(guard_host::authority::host_name));
         }
     }
     hosts

@@ -3,11 +3,9 @@
 //! No byte that could complete a request goes on before that request's sites have been given.
 //! How the input is cut makes no difference, and nothing is ever let go for taking too long.
 
-use std::net::IpAddr;
-
 use rustls::server::Acceptor;
 
-use super::dns::host_name;
+use guard_host::authority::{host_name, split_authority};
 
 /// The most that is held of one request's head, or of a TLS hello.
 const MAX_HELD: usize = 128 << 10;
@@ -56,18 +54,6 @@ pub struct Inspector {
     sent: usize,
     /// A proxy must be spoken to in HTTP until a tunnel is asked for.
     must_be_http: bool,
-}
-
-/// The host, as a name or an address, and the port in `HOST[:PORT]`.
-pub fn split_authority(text: &str) -> Option<(String, Option<u16>)> {
-    let (host, port) =
-        text.rsplit_once(':').filter(|(_, port)| !port.ends_with(']')).unwrap_or((text, ""));
-    let address = host
-        .strip_prefix('[')
-        .and_then(|it| it.strip_suffix(']'))
-        .map_or_else(|| host.parse().ok().map(IpAddr::V4), |it| it.parse().ok().map(IpAddr::V6));
-    let port = if port.is_empty() { None } else { Some(port.parse().ok()?) };
-    Some((address.map(|it| it.to_string()).or_else(|| host_name(host))?, port))
 }
 
 impl Inspector {

@@ -23,7 +23,6 @@ use guard_policy::Request;
 use tokio::runtime::Handle;
 use tokio::sync::{oneshot, watch};
 
-pub use self::inspect::split_authority;
 pub use self::link::Dialled;
 use crate::supervisor::Run;
 

@@ -1,6 +1,6 @@
 //! The HTTP proxies that the user's environment names when a run starts.
 
-use super::inspect::split_authority;
+use guard_host::authority::split_authority;
 
 const VARIABLES: [&str; 3] = ["http_proxy", "https_proxy", "all_proxy"];
 

@@ -13,7 +13,7 @@ use crate::requirements::{self, Check};
 
 pub fn run(layout: &Layout, json: bool) -> Result<u8> {
     let mut checks = requirements::of_the_kernel();
-    let ((daemon, by_kernel), (policy, by_policy)) = (daemon(layout), policy(layout));
+    let ((daemon, by_kernel), (policy, by_policy)) = (daemon(layout), policy());
     checks.extend([daemon, policy]);
     let (engine, why) = match by_kernel.and(by_policy) {
         Ok(()) => ("lsm", "a BPF LSM program refused a real read".to_owned()),
@@ -80,10 +80,10 @@ fn daemon(layout: &Layout) -> Finding {
     }
 }
 
-fn policy(layout: &Layout) -> Finding {
+fn policy() -> Finding {
     let mut fits = Err("the policy does not load".to_owned());
-    let loaded = crate::policy::home().and_then(|home| {
-        let source = crate::policy::Source::new(&Default::default(), &home, layout, None)?;
+    let loaded = guard_host::home().and_then(|home| {
+        let source = guard_host::Source::new(&Default::default(), &home, None)?;
         let policy = source.compile(&source.document()?, &[])?;
         fits = policy.read_tables(&[]).map(drop).map_err(|unfit| unfit.to_string());
         Ok(source.policy.display().to_string())

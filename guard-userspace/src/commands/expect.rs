@@ -2,20 +2,17 @@
 
 use std::ffi::OsString;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use guard_audit::inert;
-use guard_policy::{Expectation, Expectations, Policy, Request, Settings, Verdict};
-
-use super::explain;
-use crate::cli::{Question, Rules};
-use crate::layout::Layout;
-use crate::policy::{self, Source};
+use guard_host::explain::{self, Asker};
+use guard_host::{Rules, Source};
+use guard_policy::{Access, Expectation, Expectations, Policy, Request, Settings, Verdict};
 
 /// Returns 1 if any verdict is not as expected.
-pub fn run(layout: &Layout, rules: &Rules, files: &[PathBuf]) -> Result<u8> {
-    let (home, here) = (policy::home()?, std::env::current_dir()?);
+pub fn run(rules: &Rules, files: &[PathBuf]) -> Result<u8> {
+    let home = guard_host::home()?;
     let (mut passed, mut failed, mut out) = (0, 0, std::io::stdout());
     for file in files {
         let tests = Expectations::load(file, &home)?;
@@ -24,10 +21,8 @@ pub fn run(layout: &Layout, rules: &Rules, files: &[PathBuf]) -> Result<u8> {
             profile: rules.profile.clone().or(tests.profile),
             ..rules.clone()
         };
-        let source = Source::new(&rules, &home, layout, None)?;
+        let source = Source::new(&rules, &home, None)?;
         let policy = source.compile(&source.document()?, &[])?;
-        // Requests are made from the workspace.
-        std::env::set_current_dir(source.workspace())?;
         for case in &tests.cases {
             let place = format!("{}:{}", file.display(), case.line);
             let Verdict { action, rule, .. } =
@@ -44,7 +39,6 @@ pub fn run(layout: &Layout, rules: &Rules, files: &[PathBuf]) -> Result<u8> {
             );
             writeln!(out, "{}", inert(&line))?;
         }
-        std::env::set_current_dir(&here)?;
     }
     writeln!(out, "{passed} passed, {failed} failed.")?;
     Ok(u8::from(failed > 0))
@@ -73,20 +67,21 @@ fn judge<'p>(policy: &'p Policy, source: &Source, case: &Expectation) -> Result<
         !expand(&case.target).starts_with('$'),
         "only `~` and `${{workspace}}` are expanded here"
     );
-    let question = match case.kind {
-        "read" => Question::Read { path: expand(&case.target).into() },
-        "write" => Question::Write { path: expand(&case.target).into() },
-        "connect" => Question::Connect { destination: expand(&case.target) },
+    let program = case.program.as_deref().map(|it| source.workspace().join(expand(it)));
+    let facts = explain::facts(policy, program.as_deref(), &case.labels)?;
+    let asker = Asker { policy, facts, folder: source.workspace() };
+    let answer = match case.kind {
+        "read" => asker.file(Access::Read, expand(&case.target).as_ref()),
+        "write" => asker.file(Access::Write, expand(&case.target).as_ref()),
+        "connect" => asker.connect(&expand(&case.target)),
         "exec" => {
             let words = shlex::split(&case.target).filter(|words| !words.is_empty());
             let words = words.context("this is no command: is a quote left open?")?;
-            Question::Exec { command: words.iter().map(|it| OsString::from(expand(it))).collect() }
+            asker.exec(words.iter().map(|it| OsString::from(expand(it))).collect())
         }
         _ => return setting(policy, &case.target),
     };
-    let program = case.program.as_deref().map(expand);
-    let facts = explain::facts(policy, program.as_deref().map(Path::new), &case.labels)?;
-    Ok(explain::answer(policy, facts, question)?.1)
+    Ok(answer?.1)
 }
 
 fn setting<'p>(policy: &'p Policy, text: &str) -> Result<Verdict<'p>> {

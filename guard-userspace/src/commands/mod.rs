@@ -4,7 +4,6 @@ pub mod approvals;
 pub mod audit;
 pub mod doctor;
 mod expect;
-mod explain;
 pub mod manual;
 pub mod policy;
 pub mod runs;

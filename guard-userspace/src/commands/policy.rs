@@ -4,24 +4,24 @@ use std::io::Write;
 
 use anyhow::Result;
 use guard_audit::{inert, json_line};
-use guard_policy::{DEFAULT_RULE, Document};
+use guard_host::explain::{self, Asker};
+use guard_host::{Source, rails};
+use guard_policy::{Access, DEFAULT_RULE, Document};
 
-use crate::cli::Policy;
-use crate::layout::Layout;
-use crate::policy::{self, Source, rails};
+use crate::cli::{Policy, Question};
 
-pub fn run(layout: &Layout, command: Policy) -> Result<u8> {
+pub fn run(command: Policy) -> Result<u8> {
     let text = match command {
-        Policy::Test { rules, files } => return super::expect::run(layout, &rules, &files),
+        Policy::Test { rules, files } => return super::expect::run(&rules, &files),
         Policy::Schema => rails::schema()?,
         Policy::Show { policy: named } => {
-            let home = policy::home()?;
-            let document = Document::load(&policy::choose(named.as_deref(), &home), &home)?;
+            let home = guard_host::home()?;
+            let document = Document::load(&guard_host::choose(named.as_deref(), &home), &home)?;
             rails::check(&document).map(|_| document.to_yaml())?
         }
         Policy::Check { policy: named } => {
-            let home = policy::home()?;
-            let chosen = policy::choose(named.as_deref(), &home);
+            let home = guard_host::home()?;
+            let chosen = guard_host::choose(named.as_deref(), &home);
             let document = Document::load(&chosen, &home)?;
             let rails = match rails::load(&document)?.len() {
                 0 => String::new(),
@@ -31,10 +31,16 @@ pub fn run(layout: &Layout, command: Policy) -> Result<u8> {
             format!("{} is valid: {rules}{rails}.", chosen.display())
         }
         Policy::Explain { rules, json, program, label, question } => {
-            let source = Source::new(&rules, &policy::home()?, layout, None)?;
+            let source = Source::new(&rules, &guard_host::home()?, None)?;
             let policy = source.compile(&source.document()?, &[])?;
-            let facts = super::explain::facts(&policy, program.as_deref(), &label)?;
-            let (target, verdict) = super::explain::answer(&policy, facts, question)?;
+            let facts = explain::facts(&policy, program.as_deref(), &label)?;
+            let asker = Asker { policy: &policy, facts, folder: "".as_ref() };
+            let (target, verdict) = match question {
+                Question::Read { path } => asker.file(Access::Read, &path),
+                Question::Write { path } => asker.file(Access::Write, &path),
+                Question::Exec { command } => asker.exec(command),
+                Question::Connect { destination } => asker.connect(&destination),
+            }?;
             let reason =
                 verdict.reason.or((verdict.rule == DEFAULT_RULE).then_some("No rule matches."));
             if json {

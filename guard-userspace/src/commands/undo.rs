@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use guard_undo::Saved;
 
+use crate::journals;
 use crate::launch::identity;
-use crate::{journals, policy};
 
 /// Under sudo the journal is the caller's, and so must be the files that are put back.
 fn find(run: &str) -> Result<Saved> {
@@ -33,7 +33,7 @@ pub fn undo(run: &str, paths: &[PathBuf], force: bool) -> Result<u8> {
 /// Where a name is, which need not exist. If it is a link, the link itself is meant.
 fn place(path: &Path) -> Result<PathBuf> {
     let path = std::path::absolute(path)?;
-    let real = |path: &Path| policy::Links::default().spellings(path).pop().unwrap_or_default();
+    let real = |path: &Path| guard_host::Links::default().real(path);
     Ok(path
         .parent()
         .zip(path.file_name())

@@ -5,10 +5,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use guard_host::files::read_small;
 use toml::{Table, Value};
-
-use crate::agents::profile_of;
-use crate::files::read_small;
 
 const ANTHROPIC: &str = "https://api.anthropic.com";
 const OPENAI: &str = "https://api.openai.com/v1";
@@ -42,7 +40,7 @@ pub fn routes(command: &[OsString], home: &Path, workspace: &Path) -> Result<Vec
         route(&["ANTHROPIC_BASE_URL"], ANTHROPIC),
         route(&["OPENAI_BASE_URL", "OPENAI_API_BASE"], OPENAI),
     ];
-    match profile_of(command[0].as_ref()).as_deref() {
+    match guard_host::profile_of(command[0].as_ref()).as_deref() {
         Some("codex") => routes.push(codex(command, home)),
         Some("claude") => check_claude(home, workspace)?,
         Some("gemini") => anyhow::bail!(

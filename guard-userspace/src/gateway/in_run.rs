@@ -7,13 +7,13 @@ use std::sync::{Arc, RwLock};
 use anyhow::{Context, Result, anyhow};
 use guard_audit::{Kind, Process};
 use guard_gateway::{Gateway, Host, Rails, Record, Settings};
+use guard_host::{Source, rails};
 use guard_policy::{Action, DEFAULT_RULE, Document, GATEWAY_RULE, Policy, Request, Verdict};
 use guard_rail::{Answer, Decision, Question};
 use url::{Position, Url};
 
 use super::agents::{self, Setting};
 use crate::ask::Consent;
-use crate::policy::{Source, rails};
 use crate::record::{Note, REDACT, keep_text};
 use crate::supervisor::Run;
 

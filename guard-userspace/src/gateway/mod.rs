@@ -10,12 +10,13 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use guard_gateway::Rails;
+use guard_host::rails;
+use guard_host::secrets;
 use guard_policy::Document;
 use guard_rail::Point;
 use tokio::runtime::{Builder, Runtime};
 
-use crate::policy::rails;
-use crate::{journals, say, secrets};
+use crate::{journals, say};
 
 const SHORTEST_KEY: usize = 16;
 

@@ -12,6 +12,7 @@ use std::{fs, thread};
 use anyhow::{Context, Result, anyhow};
 use guard_audit::{Kind, json_line};
 use guard_gateway::{Gateway, Host, Jwt, Rails, Record, Settings};
+use guard_host::rails;
 use guard_policy::Document;
 use guard_rail::{Answer, Decision};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -23,7 +24,6 @@ use crate::ask::question::{self, Question};
 use crate::control::Request;
 use crate::control::client::Client;
 use crate::layout::Layout;
-use crate::policy::{self, rails};
 use crate::record::{clip, redact};
 use crate::{cli, say};
 
@@ -33,8 +33,8 @@ const WATCHING: Duration = Duration::from_millis(500);
 const WAITING_RECORDS: usize = 10_000;
 
 pub fn run(layout: &Layout, options: &cli::Gateway) -> Result<()> {
-    let home = policy::home().unwrap_or("/".into());
-    let chosen = policy::choose(options.policy.as_deref(), &home);
+    let home = guard_host::home().unwrap_or("/".into());
+    let chosen = guard_host::choose(options.policy.as_deref(), &home);
     let document = Document::load(&chosen, &home)?;
     let (stamps, rails) = (stamps(&document), super::rails(&document, &home)?);
     let (records, waiting) = mpsc::sync_channel(WAITING_RECORDS);

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::net::SocketAddr;
 
 use guard_audit::{Kind, inert};
+use guard_host::Source;
+use guard_host::authority::split_authority;
 use guard_policy::{Access, BUILTIN_RULE, DEFAULT_RULE, Document, Policy, Request, escape};
 
-use crate::broker::split_authority;
 use crate::learn;
-use crate::policy::Source;
 use crate::record::{Note, REVERT};
 
 /// Finds them by trying: the rule that refused may hide another.
@@ -60,7 +60,7 @@ impl<'a> Adviser<'a> {
     }
 
     fn allowing(&self, note: &Note) -> Option<String> {
-        let path = crate::files::path_of(&note.target);
+        let path = guard_host::files::path_of(&note.target);
         let top = self.source.repository().map(|it| &it.top).filter(|top| path.starts_with(top));
         let target = match note.kind {
             Kind::Read | Kind::Write => learn::pattern_for(path, self.source.home()),
@@ -97,7 +97,7 @@ pub fn shell_word(word: &str) -> String {
 fn judge<'p>(policy: &'p Policy, note: &Note) -> Option<guard_policy::Verdict<'p>> {
     let decide = |request| Some(policy.decide(&request, 0));
     let file = |access, path| {
-        let is_dir = crate::files::path_of(path).is_dir();
+        let is_dir = guard_host::files::path_of(path).is_dir();
         decide(Request::File { access, path, is_dir })
     };
     let text = || str::from_utf8(&note.target).ok();

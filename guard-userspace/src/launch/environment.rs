@@ -5,11 +5,12 @@ use std::io::Write;
 use std::process::Command;
 
 use anyhow::Result;
+use guard_host::secrets;
+use guard_host::{Links, Source};
 use guard_policy::{Access, Document, Exposure, Policy};
 use tempfile::{NamedTempFile, TempPath};
 
-use crate::policy::{Links, Source};
-use crate::{agents, secrets};
+use crate::agents;
 
 #[derive(Default)]
 pub struct Environment {

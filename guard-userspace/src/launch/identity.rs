@@ -8,7 +8,6 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use nix::unistd::{self, Gid, Uid, User, getegid, geteuid, getgid, getuid};
 
-use crate::policy;
 use crate::sys::process::{clear_capabilities, forgo_capabilities};
 
 pub struct Identity {
@@ -24,7 +23,7 @@ pub fn drop_privileges() -> Result<Identity> {
         "guard must not be installed setuid or setgid"
     );
     let mut identity = Identity { home: PathBuf::new(), caller: None };
-    let mut home = policy::home();
+    let mut home = guard_host::home();
     if getuid().is_root() {
         forgo_capabilities().context("cannot give up root's capabilities")?;
         if let Some(uid) = sudo_id("SUDO_UID")?.filter(|uid| *uid != 0).map(Uid::from_raw) {
@@ -32,8 +31,10 @@ pub fn drop_privileges() -> Result<Identity> {
                 sudo_id("SUDO_GID")?.context("SUDO_UID is set, but SUDO_GID is not")?,
             );
             let user = User::from_uid(uid)?;
-            let has_roots_home =
-                home.as_ref().ok().is_none_or(|home| Some(home) == policy::listed_home().as_ref());
+            let has_roots_home = home
+                .as_ref()
+                .ok()
+                .is_none_or(|home| Some(home) == guard_host::listed_home().as_ref());
             if has_roots_home {
                 home = user
                     .as_ref()

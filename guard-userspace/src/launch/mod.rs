@@ -13,6 +13,7 @@ pub mod witness;
 
 use anyhow::{Result, bail};
 use guard_audit::inert;
+use guard_host::Source;
 use guard_policy::Document;
 
 use self::embedded::Embedded;
@@ -20,7 +21,6 @@ use self::supervise::Launch;
 use crate::control::client::Client;
 use crate::gateway::in_run::Plan;
 use crate::layout::Layout;
-use crate::policy::Source;
 use crate::supervisor::Inherited;
 use crate::{agents, cli, learn, requirements, say};
 
@@ -42,7 +42,7 @@ pub fn run(layout: &Layout, mut options: cli::Run) -> Result<u8> {
     let mut embedded = needs_own_daemon.then(|| Embedded::start(layout, &inherited)).transpose()?;
     let identity = identity::drop_privileges()?;
     let program = Some(options.command[0].as_ref());
-    let mut source = Source::new(&options.rules, &identity.home, layout, program)?;
+    let mut source = Source::new(&options.rules, &identity.home, program)?;
     source.learned = options.learn.as_ref().map(|file| learn::place(file, &source)).transpose()?;
     let plan = options.gateway.then(|| Plan::new(&mut options.command, &mut source)).transpose()?;
     let (options, document) = (&options, source.document()?);

@@ -3,9 +3,9 @@
 use std::sync::atomic::Ordering::SeqCst;
 
 use anyhow::{Context, Result, ensure};
+use guard_host::Source;
 
 use crate::gateway::in_run::Loaded;
-use crate::policy::Source;
 use crate::supervisor::lsm::ReadRules;
 use crate::supervisor::{Supervisor, put_addresses};
 

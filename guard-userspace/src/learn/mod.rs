@@ -10,11 +10,11 @@ use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use guard_audit::{Kind, Process};
+use guard_host::files::{path_of, read_small};
+use guard_host::{Links, Source};
 use guard_policy::{DEFAULT_RULE, Document};
 
 pub use self::paths::pattern_for;
-use crate::files::{path_of, read_small};
-use crate::policy::{Links, Source};
 use crate::record::Note;
 
 const MAX_TARGETS: usize = 200_000;

@@ -7,11 +7,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use guard_audit::{inert, json_line, text};
+use guard_host::{Links, Source};
 use guard_policy::{Document, escape};
 
 use super::paths::{Folding, Pattern};
 use super::{Lessons, Programs};
-use crate::policy::{Links, Source};
 
 pub const HEADING: &str =
     "# Learned by `guard run --learn`, which replaces a file that starts with this line.\n";

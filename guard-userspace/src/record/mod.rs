@@ -9,7 +9,8 @@ mod summary;
 use std::sync::Mutex;
 
 use guard_audit::{Decision, Event, Kind, Process, inert, text};
-use guard_policy::{Action, BUILTIN_RULE, DEFAULT_RULE, Verdict};
+pub use guard_host::state::builtin;
+use guard_policy::{Action, DEFAULT_RULE, Verdict};
 
 pub use self::commands::{Commands, look_up};
 pub use self::recorder::Recorder;
@@ -110,11 +111,6 @@ impl Note {
             Action::Kill => Decision::Kill,
         }
     }
-}
-
-/// A refusal that no policy can lift.
-pub const fn builtin(reason: &'static str) -> Verdict<'static> {
-    Verdict { action: Action::Deny, rule: BUILTIN_RULE, reason: Some(reason), labels: 0 }
 }
 
 /// A reason that is made up while a run goes on. Each is kept once, and only so many are.

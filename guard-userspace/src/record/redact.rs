@@ -10,7 +10,7 @@ use super::passwords::Passwords;
 /// Each run has a key of its own that is never stored, so a mask cannot be tested against guesses.
 static REDACTOR: LazyLock<Redactor> = LazyLock::new(|| {
     Redactor::new(
-        Detectors::from(crate::secrets::with_environment(|_| true)).and(Passwords),
+        Detectors::from(guard_host::secrets::with_environment(|_| true)).and(Passwords),
         Masks::random(),
     )
 });

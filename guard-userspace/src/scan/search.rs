@@ -5,10 +5,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
+use guard_host::rails;
 use guard_policy::Document;
 use guard_rail::{Config, Context, Detectors, Masks, Message, Piece, Redactor, Scanner, Test};
-
-use crate::policy::{self, rails};
 
 pub const READ_BYTES: usize = 256 << 10;
 /// The most that a test of a whole text is given.
@@ -41,7 +40,7 @@ impl Search {
                 classifiers: Vec::new(),
             });
         };
-        let mut rails = rails::load(&Document::load(policy, &policy::home()?)?)?;
+        let mut rails = rails::load(&Document::load(policy, &guard_host::home()?)?)?;
         rails.sort_by_key(|rail| std::cmp::Reverse(rail.priority));
         let of_spans =
             |rail: &Config| Some((Some(rail.id.clone()), rail.targets.all_detectors(&secrets)?));

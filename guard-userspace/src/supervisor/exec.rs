@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use guard_audit::{Kind, Process};
 use guard_common::table::{APPROVALS, TAMPERED};
+use guard_host::command::{Chain, HEAD_BYTES, Program};
 use guard_policy::{Access, Action};
 use nix::errno::Errno;
 use nix::fcntl::{AtFlags, OFlag};
@@ -15,7 +16,6 @@ use super::caller::Starting;
 use super::files::held::Object;
 use super::files::resolve;
 use super::{Outcome, programs};
-use crate::command::{Chain, HEAD_BYTES, Program};
 use crate::record::{Note, STARTED_ARGV_BYTES, TEXT_BYTES, WORKING_ARGV_BYTES, clip, clip_argv};
 use crate::sys::seccomp::Answer;
 

@@ -25,13 +25,13 @@ mod settings;
 use std::sync::RwLock;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
+use guard_host::command::Formats;
+
 pub use self::explain::WHY;
-pub use self::files::builtin::refusal_by_path;
 pub use self::files::inherited::Inherited;
 pub use self::limits::Meter;
 pub use self::run::{Run, put_addresses};
 use crate::broker::Broker;
-use crate::command::Formats;
 use crate::sys::seccomp::Answer;
 
 /// How a trapped call ends.

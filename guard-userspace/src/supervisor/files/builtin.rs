@@ -1,17 +1,16 @@
 //! Files that no policy opens to a run, known by what they are and not by where.
 //!
-//! Those known by their paths, such as the guard's own, are rules: see [`crate::policy`].
+//! Those known by their paths, such as the guard's own, are rules: see [`guard_host::Source`].
 
 use guard_common::device::{Danger, danger};
+use guard_host::state::KERNEL_SETTINGS;
 use guard_policy::Access;
 use nix::sys::statfs::{self as fs, FsType};
 
 use super::held::Object;
-use crate::layout::SOCKET_NAME;
 use crate::supervisor::call::Call;
 
 pub const OTHER_PROCESS: &str = "A run may not look into processes outside it.";
-const KERNEL_SETTINGS: &str = "A run may not change the kernel's settings.";
 pub const RAW_DEVICE: &str =
     "A raw disk or memory device holds files that the policy could not judge.";
 pub const OTHER_TERMINAL: &str =
@@ -79,15 +78,6 @@ pub fn proc_place<'a>(call: &Call, path: &'a [u8]) -> ProcPlace<'a> {
 fn leading_number(path: &[u8]) -> Option<(i32, &[u8])> {
     let mut parts = path.splitn(2, |byte| *byte == b'/');
     Some((str::from_utf8(parts.next()?).ok()?.parse().ok()?, parts.next().unwrap_or_default()))
-}
-
-/// Why a path is out of bounds, as far as its text tells.
-pub fn refusal_by_path(access: Access, path: &[u8]) -> Option<&'static str> {
-    if path.ends_with(SOCKET_NAME.as_bytes()) {
-        return Some("A run may not reach the guard's control socket.");
-    }
-    let is_setting = path.starts_with(b"/sys/") || path.starts_with(b"/proc/sys/");
-    (access == Access::Write && is_setting).then_some(KERNEL_SETTINGS)
 }
 
 /// Why a file is out of bounds. For a folder, writing is making or removing a name in it.

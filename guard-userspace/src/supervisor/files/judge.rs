@@ -85,7 +85,7 @@ impl Call<'_> {
         path: &[u8],
         is_dir: bool,
     ) -> Verdict<'static> {
-        match refusal.or_else(|| builtin::refusal_by_path(access, path)) {
+        match refusal.or_else(|| guard_host::state::refusal_by_path(access, path)) {
             Some(reason) => record::builtin(reason),
             None => self
                 .supervisor

@@ -5,9 +5,10 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use guard_host::git::config::{Entry, entries};
+use guard_host::git::points_at;
+
 use super::sweep::Objects;
-use crate::git::config::{Entry, entries};
-use crate::git::points_at;
 
 /// The text of `now` without the new keys that are objected to, and with what those replaced.
 pub fn clean(folder: &Path, before: &[u8], now: &[u8], objects: Objects) -> Vec<u8> {

@@ -13,11 +13,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use guard_host::files::path_of;
+use guard_host::git::{is_git_folder, is_hook_name};
 use guard_undo::Change;
 
 use self::saved::Saved;
-use crate::files::path_of;
-use crate::git::{is_git_folder, is_hook_name};
 
 const CONFIGS: [&str; 2] = ["config", "config.worktree"];
 /// A folder becomes a repository's by getting one of these.

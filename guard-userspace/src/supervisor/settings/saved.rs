@@ -6,10 +6,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
+use guard_host::files::read_small;
 use guard_undo::{Change, Journal};
 use nix::unistd::{AccessFlags, access};
-
-use crate::files::read_small;
 
 #[derive(Clone, PartialEq, Eq)]
 pub enum Saved {

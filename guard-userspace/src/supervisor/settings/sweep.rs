@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use guard_audit::{Kind, Process};
+use guard_host::Source;
+use guard_host::git::{Repository, is_git_folder, is_hook_name};
 use guard_policy::{Access, Request, Settings as File, Verdict};
 
 use super::saved::{Saved, Unlocked, names_in};
 use super::{CLAUDE, CONFIGS, Folder, HOOKS, Settings, claude, git};
-use crate::git::{Repository, is_git_folder, is_hook_name};
-use crate::policy::Source;
 use crate::record::{Note, REVERT, clip, keep_text};
 use crate::supervisor::Run;
 

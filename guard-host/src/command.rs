@@ -140,6 +140,7 @@ struct Format {
 }
 
 impl Formats {
+    /// Those that are enabled now.
     pub fn registered() -> Self {
         let folder = std::path::Path::new("/proc/sys/fs/binfmt_misc");
         if !fs::read(folder.join("status")).is_ok_and(|status| status.starts_with(b"enabled")) {

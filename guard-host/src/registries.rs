@@ -30,6 +30,7 @@ struct File {
 pub struct Registries(Vec<File>);
 
 impl Registries {
+    /// Reads the files.
     pub fn find(home: &Path) -> Self {
         let named = |name| env::var_os(name).map(PathBuf::from).filter(|it| it.is_absolute());
         let config = named("XDG_CONFIG_HOME").unwrap_or(home.join(".config"));
@@ -62,10 +63,12 @@ impl Registries {
         Self(files.map(read).collect())
     }
 
+    /// Their paths.
     pub fn files(&self) -> impl Iterator<Item = PathBuf> {
         self.0.iter().map(|file| file.path.clone())
     }
 
+    /// Those that hold a password or a token.
     pub fn files_with_logins(&self) -> impl Iterator<Item = PathBuf> {
         let has_login = |file: &&File| file.text.lines().any(secrets::is_in_setting);
         self.0.iter().filter(has_login).map(|file| file.path.clone())

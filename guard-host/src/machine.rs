@@ -12,19 +12,24 @@ use super::registries::{Registries, destination};
 use super::{Links, installations};
 use crate::git::{Repository, UserSettings};
 
+/// What is known of the user's folders and settings.
 pub struct Machine {
+    /// What `~` means.
     pub home: PathBuf,
     /// Its real path.
     pub workspace: PathBuf,
+    /// The one that holds the workspace.
     pub repository: Option<Repository>,
+    /// The settings that hold in every repository.
     pub git: UserSettings,
+    /// The settings of package managers.
     pub registries: Registries,
     installations: Vec<PathBuf>,
     real_home: PathBuf,
 }
 
 impl Machine {
-    pub fn new(home: &Path, workspace: &Path, command: Option<&Path>) -> Self {
+    pub(crate) fn new(home: &Path, workspace: &Path, command: Option<&Path>) -> Self {
         let (git, real_home) = (UserSettings::find(home), Links::default().real(home));
         let mut machine = Self {
             home: home.to_owned(),

@@ -20,6 +20,7 @@ pub fn read_small(path: &Path) -> io::Result<Vec<u8>> {
     file.take(MAX_BYTES).read_to_end(&mut bytes).map(|_| bytes)
 }
 
+/// The path that these bytes spell.
 pub fn path_of(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
 }

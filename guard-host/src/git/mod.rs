@@ -79,6 +79,7 @@ pub struct UserSettings {
 }
 
 impl UserSettings {
+    /// Reads them.
     pub fn find(home: &Path) -> Self {
         let named = |name| env::var_os(name).map(PathBuf::from).filter(|it| it.is_absolute());
         let folder = named("XDG_CONFIG_HOME").unwrap_or(home.join(".config")).join("git");
@@ -114,6 +115,7 @@ pub struct Repository {
     pub folder: Option<PathBuf>,
     /// The places of its hooks, and the files that lead git to them.
     pub hooks: Vec<PathBuf>,
+    /// The files that its settings include.
     pub includes: Vec<PathBuf>,
 }
 

@@ -38,6 +38,7 @@ impl Links {
         all
     }
 
+    /// Where an absolute path really is.
     pub fn real(&self, path: &Path) -> PathBuf {
         self.spellings(path).pop().expect("a path spells itself")
     }

@@ -1,12 +1,5 @@
 //! Finds the policy that applies, and compiles it for this machine.
 
-mod flags;
-mod installations;
-mod links;
-mod machine;
-pub mod rails;
-pub mod registries;
-
 use std::env;
 use std::io::ErrorKind;
 use std::path::{self, Component, Path, PathBuf};
@@ -15,12 +8,8 @@ use anyhow::{Context as _, Result, ensure};
 use guard_policy::{Access, Context, Document, Layers, Policy, Protected};
 use nix::unistd::{User, getuid};
 
-pub use self::installations::find_program;
-pub use self::links::Links;
-use self::machine::Machine;
-use crate::cli::Rules;
 use crate::git::Repository;
-use crate::layout::Layout;
+use crate::{Links, Machine, Rules, flags, rails, state};
 
 const SYSTEM_CONFIG: &str = "/etc/guard";
 const USER_CONFIG: &str = ".config/guard";
@@ -53,6 +42,12 @@ pub fn choose(named: Option<&Path>, home: &Path) -> PathBuf {
     named.map(Path::to_owned).or_else(|| usual.find(|it| is_there(it))).unwrap_or("default".into())
 }
 
+/// The profile for a command, by its name.
+pub fn profile_of(command: &Path) -> Option<String> {
+    let name = command.file_stem()?;
+    guard_policy::profiles().find(|profile| name == *profile).map(str::to_owned)
+}
+
 fn workspace(rules: &Rules) -> Result<PathBuf> {
     let given = rules.workspace.as_deref().unwrap_or(Path::new("."));
     let real = given
@@ -67,28 +62,25 @@ fn workspace(rules: &Rules) -> Result<PathBuf> {
 /// All that a run's policy is made from. It is settled once, so that a reload reads the same
 /// files, and nothing that the run has done to its repository meanwhile widens it.
 pub struct Source {
+    /// A file, or a built-in policy's name.
     pub policy: PathBuf,
     /// The file that `--learn` will write.
     pub learned: Option<PathBuf>,
-    /// With `--gateway`, where the gateways listen and where they lead.
+    /// With `--gateway`, where the gateways listen.
     pub gateways: Vec<String>,
+    /// Where they lead.
     pub upstreams: Vec<String>,
+    /// What its variables stand for.
     pub machine: Machine,
     workspace: PathBuf,
     rules: Rules,
-    layout: Layout,
 }
 
 impl Source {
     /// `command` is the program that the run starts.
-    pub fn new(
-        rules: &Rules,
-        home: &Path,
-        layout: &Layout,
-        command: Option<&Path>,
-    ) -> Result<Self> {
+    pub fn new(rules: &Rules, home: &Path, command: Option<&Path>) -> Result<Self> {
         let workspace = workspace(rules)?;
-        let profile = rules.profile.clone().or_else(|| crate::agents::profile_of(command?));
+        let profile = rules.profile.clone().or_else(|| profile_of(command?));
         Ok(Self {
             policy: choose(rules.policy.as_deref(), home),
             learned: None,
@@ -102,10 +94,10 @@ impl Source {
                 allow_write: flags::patterns(&rules.allow_write)?,
                 ..rules.clone()
             },
-            layout: layout.clone(),
         })
     }
 
+    /// What `~` means.
     pub fn home(&self) -> &Path {
         &self.machine.home
     }
@@ -115,6 +107,7 @@ impl Source {
         &self.machine.workspace
     }
 
+    /// The one that holds the workspace.
     pub fn repository(&self) -> Option<&Repository> {
         self.machine.repository.as_ref()
     }
@@ -126,6 +119,7 @@ impl Source {
         folders.map(|folder| folder.join(PROJECT_FILE))
     }
 
+    /// Reads the files as they are now.
     pub fn document(&self) -> Result<Document> {
         let projects: Vec<PathBuf> = self.project_places().filter(|it| is_there(it)).collect();
         let layers = Layers {
@@ -164,15 +158,15 @@ impl Source {
 
     /// The guard's own files.
     fn protected(&self, document: &Document) -> Result<Vec<Protected>> {
-        let standard = Layout::standard();
         let homes: Vec<PathBuf> = [Some(self.home().to_owned()), listed_home()]
             .into_iter()
             .flatten()
             .filter(|home| home.is_absolute())
             .collect();
-        let journals = homes.iter().flat_map(|home| crate::journals::places(home));
-        let state = [self.layout.runtime.clone(), standard.runtime, standard.state]
+        let journals = homes.iter().flat_map(|home| state::of_user(home));
+        let state = state::moved()?
             .into_iter()
+            .chain([state::RUNTIME, state::STORE].map(PathBuf::from))
             .chain(journals)
             .map(|path| Protected {
                 kinds: &[Access::Read, Access::Write, Access::Connect],

@@ -1,0 +1,31 @@
+//! A policy as it applies on this machine: which file holds, what its variables stand for, and
+//! where a path or a command really leads.
+//!
+//! Runs, hooks and the Python package all get their policy here, and so give the same verdicts.
+//! A [`Source`] compiles one. A [`Judge`] puts requests to it that are only text so far.
+
+#![forbid(unsafe_code)]
+
+pub mod authority;
+pub mod command;
+pub mod explain;
+pub mod files;
+mod flags;
+pub mod git;
+mod installations;
+mod judge;
+mod links;
+mod machine;
+pub mod rails;
+pub mod registries;
+mod rules;
+pub mod secrets;
+mod source;
+pub mod state;
+
+pub use installations::find_program;
+pub use judge::{Judge, Ruling};
+pub use links::Links;
+pub use machine::Machine;
+pub use rules::Rules;
+pub use source::{Source, choose, home, listed_home, profile_of};
