@@ -87,7 +87,7 @@ rules:
       - gh ^release {create,upload,delete}
     except:
       - "* {-h,--help,--snapshot,{,*:}publishToMavenLocal}"
-      - regex: ' --dry-run(=true)?( |$)|^cargo publish .*-n\b'
+      - regex: ' --dry-run(=true)?( |$)|^(cargo|rustup) publish .*-n\b'
     reason: What is published cannot be taken back.
 
   - id: infrastructure

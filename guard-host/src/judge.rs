@@ -8,11 +8,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result};
 use guard_audit::{Kind, inert};
-use guard_policy::{Access, Action, DEFAULT_RULE, Document, Policy};
+use guard_policy::{Access, Action, DEFAULT_RULE, Document, Layers, Policy};
 
 use crate::explain::{self, Answer, Asker};
 use crate::registries::destination;
-use crate::{Rules, Source};
+use crate::{Links, Rules, Source, UNCLEAR_RULE};
 
 /// How much of a target a refusal shows.
 const SHOWN: usize = 300;
@@ -35,6 +35,13 @@ pub struct Ruling {
 }
 
 impl Ruling {
+    /// The stricter of two, with the labels of both. Of equals it is the first that names a rule.
+    pub fn or(self, other: Self) -> Self {
+        let labels = self.labels | other.labels;
+        let rank = |it: &Self| (it.action, ![DEFAULT_RULE, UNCLEAR_RULE].contains(&&*it.rule));
+        Self { labels, ..if rank(&other) > rank(&self) { other } else { self } }
+    }
+
     pub(crate) fn new(kind: Kind, (target, verdict): Answer) -> Self {
         let unmatched = (verdict.rule == DEFAULT_RULE).then_some("No rule matches.");
         Self {
@@ -83,12 +90,30 @@ impl Judge {
     pub fn new(rules: &Rules) -> Result<Self> {
         let source = Source::new(rules, &crate::home()?, None)?;
         let document = source.document()?;
-        Ok(Self::with(source.compile(&document, &[])?, document))
+        Ok(Self { policy: source.compile(&document, &[])?, document, labels: 0.into() })
     }
 
-    /// With a policy, and what it was compiled from.
-    pub fn with(policy: Policy, document: Document) -> Self {
-        Self { document, policy, labels: 0.into() }
+    /// For use inside a run, which may refuse a look at the user's settings. No variable but `~`
+    /// and `${workspace}` has a value.
+    pub fn without_settings(rules: &Rules) -> Result<Self> {
+        let home = crate::home()?;
+        let layers = Layers {
+            profile: rules.profile.as_deref(),
+            disable: &rules.disable,
+            ..Layers::default()
+        };
+        let document =
+            Document::load_with(&crate::choose(rules.policy.as_deref(), &home), &home, &layers)?;
+        let links = Links::default();
+        let context = guard_policy::Context {
+            home: &home,
+            workspace: &std::path::absolute(rules.workspace.as_deref().unwrap_or(".".as_ref()))?,
+            protected: &[],
+            labels: &[],
+            spellings: &|path| links.spellings(path),
+            machine: &(),
+        };
+        Ok(Self { policy: Policy::compile(&document, &context)?, document, labels: 0.into() })
     }
 
     /// The policy as written.

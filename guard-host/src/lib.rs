@@ -20,12 +20,15 @@ pub mod rails;
 pub mod registries;
 mod rules;
 pub mod secrets;
+mod shell;
 mod source;
 pub mod state;
 
+pub use guard_shell::patched_files;
 pub use installations::find_program;
 pub use judge::{Judge, Ruling};
 pub use links::Links;
 pub use machine::Machine;
 pub use rules::Rules;
+pub use shell::UNCLEAR_RULE;
 pub use source::{Source, choose, home, listed_home, profile_of};

@@ -57,16 +57,14 @@ pub fn is_in(name: &str, value: &str) -> bool {
 /// A shorter value of a variable would be found in ordinary paths.
 const SHORTEST_KNOWN: usize = 8;
 
-/// The detector of secrets, which also knows those of this process's environment that are wanted.
-pub fn with_environment(is_wanted: fn(&str) -> bool) -> Secrets {
+/// The secrets of this process's environment that are wanted, by name.
+pub fn of_environment(is_wanted: fn(&str) -> bool) -> Vec<(String, String)> {
     let is_distinct = |value: &str| {
         (SHORTEST_KNOWN..=*Secrets::KNOWN_LENGTHS.end()).contains(&value.len()) && is_wanted(value)
     };
     let all = std::env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    Secrets::new()
-        .knowing(all.filter(|(name, value)| is_distinct(value) && is_in(name, value)))
-        .unwrap_or_default()
+    all.filter(|(name, value)| is_distinct(value) && is_in(name, value)).collect()
 }
 
 fn names_one(name: &str) -> bool {

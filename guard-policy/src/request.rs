@@ -91,3 +91,9 @@ pub struct Command<'a> {
     /// The real path of the file that an argument names, seen from the caller's folder.
     pub locate: &'a dyn Fn(&[u8]) -> Option<Vec<u8>>,
 }
+
+impl Command<'_> {
+    /// An argument whose value is not known yet. No real one is this. A rule that restricts
+    /// matches if some value would make it, unless its pattern is a regular expression.
+    pub const UNKNOWN: &'static [u8] = b"\0";
+}

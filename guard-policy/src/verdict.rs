@@ -3,7 +3,7 @@
 use std::fmt;
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// The id reported for what no policy can allow.
 pub const BUILTIN_RULE: &str = "builtin";
@@ -11,7 +11,9 @@ pub const BUILTIN_RULE: &str = "builtin";
 pub const DEFAULT_RULE: &str = "default";
 
 /// What a rule does with a request. Each action is stricter than the one before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Action {
     /// Let it through.

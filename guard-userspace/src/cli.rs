@@ -117,6 +117,9 @@ pub enum Cli {
         after_help = "Records go to standard output. Gateways with one GUARD_MASK_KEY make the same masks."
     )]
     Gateway(Gateway),
+    /// Apply the policy inside Claude Code or Codex, with no daemon and no root
+    #[command(subcommand, after_help = "Hooks judge text. Only `guard run` is a boundary.")]
+    Hook(Hook),
     /// Print the script that completes guard's commands in a shell
     Completions {
         /// The shell that will read it
@@ -192,6 +195,41 @@ pub struct Gateway {
     /// Its claim with the user's roles, such as realm_access.roles
     #[arg(long, value_name = "CLAIM", default_value = "roles", requires = "jwt_key")]
     pub jwt_roles: String,
+}
+
+#[derive(Subcommand)]
+pub enum Hook {
+    /// Add the hook to an agent's settings
+    Install {
+        #[command(flatten)]
+        place: HookPlace,
+        /// A policy file, or a built-in policy's name [default: the one that a run would use]
+        #[arg(long)]
+        policy: Option<PathBuf>,
+    },
+    /// Take it out again
+    Uninstall(HookPlace),
+    /// Judge one event of Claude Code's, from standard input
+    ClaudeCode(Rules),
+    /// Judge one event of Codex's, from standard input
+    Codex(Rules),
+}
+
+#[derive(Args)]
+pub struct HookPlace {
+    /// Whose settings
+    #[arg(ignore_case = true)]
+    pub agent: HookAgent,
+    /// Those of the project in this folder, and not your own
+    #[arg(long)]
+    pub project: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum HookAgent {
+    #[value(alias = "claude")]
+    ClaudeCode,
+    Codex,
 }
 
 #[derive(Args)]

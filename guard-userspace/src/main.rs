@@ -13,10 +13,12 @@ mod commands;
 mod control;
 mod daemon;
 mod gateway;
+mod hook;
 mod journals;
 mod launch;
 mod layout;
 mod learn;
+mod masks;
 mod procfs;
 mod record;
 mod requirements;
@@ -30,7 +32,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::cli::Cli;
+use crate::cli::{Cli, Hook, HookAgent};
 use crate::commands::approvals;
 use crate::layout::Layout;
 
@@ -67,6 +69,7 @@ fn main() -> ExitCode {
     let (is_run, failure) = match std::env::args_os().nth(1).unwrap_or_default().to_str() {
         Some("run") => (true, launch::FAILED),
         Some("scan") => (false, scan::FAILED),
+        Some("hook") => (false, hook::FAILED),
         _ => (false, 1),
     };
     let cli = match Cli::try_parse() {
@@ -102,6 +105,12 @@ fn execute(cli: Cli) -> anyhow::Result<u8> {
         Cli::Run(options) => return launch::run(&layout, options),
         Cli::Scan(options) => return scan::run(options),
         Cli::Gateway(options) => gateway::service::run(&layout, &options)?,
+        Cli::Hook(Hook::ClaudeCode(rules)) => hook::run(HookAgent::ClaudeCode, rules)?,
+        Cli::Hook(Hook::Codex(rules)) => hook::run(HookAgent::Codex, rules)?,
+        Cli::Hook(Hook::Install { place, policy }) => {
+            hook::install::install(&place, policy.as_deref())?
+        }
+        Cli::Hook(Hook::Uninstall(place)) => hook::install::uninstall(&place)?,
         Cli::Doctor { json } => return commands::doctor::run(&layout, json),
         Cli::Daemon { audit_size } => daemon::serve(layout, audit_size)?,
         Cli::Audit(options) => commands::audit::run(&layout, &options)?,

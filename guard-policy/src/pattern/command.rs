@@ -3,7 +3,7 @@
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::flag::Flag;
-use super::operand::{Locate, Operand};
+use super::operand::{Locate, Operand, is_unknown};
 use super::{Glob, PathPattern, Reading, Step, braces, words};
 use crate::Context;
 use crate::error::Flaw;
@@ -127,13 +127,27 @@ impl Arguments {
     }
 
     /// Whether `args` hold every word, in time linear in their number.
+    ///
+    /// In a wide reading, each argument that is not known yet can stand for one word. Several
+    /// cannot make a whole pattern, unless it is the subcommand that is unknown.
     pub fn matches(&self, args: &[Vec<u8>], reading: Reading, locate: Locate) -> bool {
         let has_flag = |flag: &Flag| {
             let end = args.iter().position(|arg| arg == b"--").unwrap_or(args.len());
             flag.is_among(&args[..end], reading)
         };
         // Flags come first, since an operand may ask the file system about every argument.
-        self.flags.iter().all(has_flag)
-            && self.operands.iter().try_fold(args, |rest, it| it.find(rest, locate)).is_some()
+        let unknown = args.iter().filter(|arg| reading == Reading::Wide && is_unknown(arg)).count();
+        let is_anchored = matches!(self.operands.first(), Some(Operand::First(_)));
+        let words = self.flags.len() + self.operands.len();
+        let unknown = if is_anchored { unknown } else { unknown.min(words.max(2) - 1) };
+        let missing = self.flags.iter().filter(|flag| !has_flag(flag)).take(unknown + 1).count();
+        let Some(mut spare) = unknown.checked_sub(missing) else { return false };
+        let find = |rest, operand: &Operand| {
+            operand.find(rest, locate).or_else(|| {
+                spare = spare.checked_sub(1)?;
+                operand.find_unknown(rest)
+            })
+        };
+        self.operands.iter().try_fold(args, find).is_some()
     }
 }

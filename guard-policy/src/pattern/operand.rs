@@ -47,18 +47,32 @@ impl Operand {
 
     /// What follows the first of `args` that matches.
     pub fn find<'a>(&self, args: &'a [Vec<u8>], locate: Locate) -> Option<&'a [Vec<u8>]> {
-        let is_flag = |arg: &[u8]| arg.starts_with(b"-") || arg.starts_with(b"+");
         let located = |arg: &[u8]| (!arg.starts_with(b"-")).then(|| locate(arg)).flatten();
+        self.after(args, |arg, _| match self {
+            Self::Text(glob) | Self::First(glob) => glob.matches(arg),
+            Self::File => located(arg).is_some(),
+            Self::Vital(vital) => {
+                located(arg).is_some_and(|real| vital.iter().any(|it| holds(&real, it)))
+            }
+        })
+    }
+
+    /// What follows the first of `args` that may turn out to match.
+    pub fn find_unknown<'a>(&self, args: &'a [Vec<u8>]) -> Option<&'a [Vec<u8>]> {
+        self.after(args, |arg, may_be_a_value| {
+            is_unknown(arg) && !(may_be_a_value && matches!(self, Self::First(_)))
+        })
+    }
+
+    fn after<'a>(
+        &self,
+        args: &'a [Vec<u8>],
+        matches: impl Fn(&[u8], bool) -> bool,
+    ) -> Option<&'a [Vec<u8>]> {
+        let is_flag = |arg: &[u8]| arg.starts_with(b"-") || arg.starts_with(b"+");
         let mut may_be_a_value = false;
         for (index, arg) in args.iter().enumerate() {
-            let matches = match self {
-                Self::Text(glob) | Self::First(glob) => glob.matches(arg),
-                Self::File => located(arg).is_some(),
-                Self::Vital(vital) => {
-                    located(arg).is_some_and(|real| vital.iter().any(|it| holds(&real, it)))
-                }
-            };
-            if matches {
+            if matches(arg, may_be_a_value) {
                 return Some(&args[index + 1..]);
             }
             if matches!(self, Self::First(_)) && !is_flag(arg) && !may_be_a_value {
@@ -68,6 +82,10 @@ impl Operand {
         }
         None
     }
+}
+
+pub fn is_unknown(arg: &[u8]) -> bool {
+    arg == crate::Command::UNKNOWN
 }
 
 fn holds(folder: &[u8], path: &[u8]) -> bool {

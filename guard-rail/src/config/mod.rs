@@ -156,6 +156,14 @@ impl Config {
         Ok(())
     }
 
+    /// Whether all it does is mask or deny spans of text, and so passes what it has passed once.
+    pub fn removes_text(&self) -> bool {
+        let Targets { detect_whole, of_tools, .. } = &self.targets;
+        matches!(self.action, Action::Redact | Action::Deny)
+            && detect_whole.is_empty()
+            && of_tools.is_empty()
+    }
+
     /// What masks its findings, if it has detectors. `secrets` is what `detect: secrets` means.
     pub fn redactor(&self, secrets: &Detectors, masks: &Masks) -> Option<Redactor> {
         let redactor = Redactor::new(self.targets.all_detectors(secrets)?, masks.clone());

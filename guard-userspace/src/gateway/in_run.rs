@@ -9,13 +9,12 @@ use guard_audit::{Kind, Process};
 use guard_gateway::{Gateway, Host, Rails, Record, Settings};
 use guard_host::{Source, rails};
 use guard_policy::{Action, DEFAULT_RULE, Document, GATEWAY_RULE, Policy, Request, Verdict};
-use guard_rail::{Answer, Decision, Question};
+use guard_rail::{Answer, Question};
 use url::{Position, Url};
 
 use super::agents::{self, Setting};
-use crate::ask::Consent;
-use crate::record::{Note, REDACT, keep_text};
-use crate::supervisor::Run;
+use crate::record::Note;
+use crate::supervisor::{Run, rails as verdicts};
 
 /// What is settled before the run starts.
 pub struct Plan {
@@ -143,37 +142,13 @@ struct InRun {
     policy: Arc<RwLock<Policy>>,
 }
 
-fn verdict(action: Action, rule: &str, reason: &str) -> Verdict<'static> {
-    Verdict { action, rule: keep_text(rule), reason: Some(keep_text(reason)), labels: 0 }
-}
-
 impl Host for InRun {
     fn record(&self, Record { rail, point, tool, .. }: &Record) {
-        let (action, operation) = match rail.decision {
-            Decision::Allow => (Action::Allow, None),
-            Decision::Alert(level) => (Action::Alert, Some(level.name())),
-            Decision::Redact => (Action::Alert, Some(REDACT)),
-            Decision::Deny => (Action::Deny, None),
-        };
-        let consent =
-            rail.asked.then_some(if action.permits() { Consent::Given } else { Consent::Withheld });
-        let note = Note::new(
-            Kind::Rail,
-            verdict(action, &rail.rail, &rail.reason),
-            super::place(*point, *tool),
-        );
-        self.run.recorder.add(&self.process, Note { operation, consent, ..note });
+        verdicts::record(self.run, &self.process, rail, *point, *tool);
     }
 
     fn ask(&self, question: &Question, is_wanted: &dyn Fn() -> bool) -> Answer {
-        let (run, verdict) = (self.run, verdict(Action::Ask, question.rail, question.reason));
-        let key = run.questions.key(&Note::new(Kind::Rail, verdict, ""), question.key.as_bytes());
-        let note = Note::new(Kind::Rail, verdict, super::subject(question));
-        if run.questions.ask(run, &key, &self.process, &note, is_wanted).permits() {
-            Answer::Once
-        } else {
-            Answer::No
-        }
+        verdicts::ask(self.run, &self.process, question, is_wanted)
     }
 
     /// The gateway is no way round a rule that closes the upstream, as one on a label may. Its
@@ -188,7 +163,7 @@ impl Host for InRun {
         let Verdict { action, rule, reason, .. } =
             policy.decide(&request, self.run.facts(policy.program_facts(None, false)));
         (!action.permits() && rule != DEFAULT_RULE).then(|| {
-            let verdict = verdict(
+            let verdict = verdicts::verdict(
                 action.max(Action::Deny),
                 rule,
                 reason.unwrap_or("The model is out of reach."),

@@ -176,7 +176,7 @@ struct Service {
 impl Host for Service {
     fn record(&self, Record { rail, point, tool, context }: &Record) {
         let mut texts = [
-            super::place(*point, *tool),
+            crate::supervisor::rails::place(*point, *tool),
             rail.reason.clone(),
             clip(context.path.as_deref().unwrap_or_default().as_bytes(), 256),
         ];
@@ -204,7 +204,7 @@ impl Host for Service {
             id: String::new(),
             run: String::new(),
             kind: Kind::Rail,
-            target: clip(super::subject(asked).as_bytes(), 4096),
+            target: clip(crate::supervisor::rails::subject(asked).as_bytes(), 4096),
             argv: asked.context.user.iter().map(|it| clip(it.as_bytes(), 256)).collect(),
             rule: asked.rail.to_owned(),
             reason: Some(clip(asked.reason.as_bytes(), 1024)),

@@ -41,6 +41,7 @@ pub fn reload(source: &Source, supervisor: &Supervisor, gateways: Option<&Loaded
         // Has the workers forget what they know of their callers.
         run.table.started.fetch_add(1, SeqCst);
     });
+    run.hooks.replace(document.clone());
     run.changes.send_replace(());
     Ok(())
 }

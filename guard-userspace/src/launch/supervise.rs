@@ -28,6 +28,7 @@ use crate::control::client::Client;
 use crate::control::{BUILD, Request};
 use crate::daemon::cgroup::Cgroup;
 use crate::gateway::in_run::{Loaded, Plan};
+use crate::hook::in_run::Hooks;
 use crate::record::{self, Recorder, STARTED_ARGV_BYTES, clip_argv};
 use crate::supervisor::lsm::KernelReads;
 use crate::supervisor::{Inherited, Meter, Run, Supervisor, put_addresses};
@@ -121,6 +122,7 @@ impl Launch<'_> {
             freezer: (child.freezer.into(), 0.into()),
             inherited,
             explanations: Default::default(),
+            hooks: Hooks::new(&self.source, self.document.clone())?,
             commands: Default::default(),
             sockets: Default::default(),
             settings: Default::default(),

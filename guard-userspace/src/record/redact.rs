@@ -10,7 +10,12 @@ use super::passwords::Passwords;
 /// Each run has a key of its own that is never stored, so a mask cannot be tested against guesses.
 static REDACTOR: LazyLock<Redactor> = LazyLock::new(|| {
     Redactor::new(
-        Detectors::from(guard_host::secrets::with_environment(|_| true)).and(Passwords),
+        Detectors::from(
+            guard_rail::Secrets::new()
+                .knowing(guard_host::secrets::of_environment(|_| true))
+                .unwrap_or_default(),
+        )
+        .and(Passwords),
         Masks::random(),
     )
 });

@@ -26,6 +26,8 @@ const MAX_TOLD: usize = 100_000;
 pub struct Explanations {
     /// The hashes of who has been told what, and the latest lines.
     state: Mutex<(HashSet<u64>, VecDeque<String>)>,
+    /// The lines that no hook has passed to the model yet.
+    untold: Mutex<VecDeque<String>>,
     hasher: RandomState,
 }
 
@@ -51,9 +53,11 @@ impl Explanations {
             note.verdict.rule,
             note.why().map_or(String::new(), |why| format!(": {why}"))
         );
-        latest.retain(|earlier| *earlier != line);
-        latest.push_back(line.clone());
-        latest.drain(..latest.len().saturating_sub(LATEST));
+        for lines in [latest, &mut self.untold.lock().unwrap()] {
+            lines.retain(|earlier| *earlier != line);
+            lines.push_back(line.clone());
+            lines.drain(..lines.len().saturating_sub(LATEST));
+        }
         drop(state);
         if is_expected {
             return;
@@ -61,6 +65,11 @@ impl Explanations {
         let _ = PidFd::of_process(process.pid as i32)
             .and_then(|it| it.copy_fd(2))
             .map(|stderr| write_if_harmless(stderr, line.as_bytes()));
+    }
+
+    /// Each is given once.
+    pub fn untold(&self) -> Vec<String> {
+        self.untold.lock().unwrap().drain(..).collect()
     }
 
     /// A file of the latest lines, which is the reader's own copy.

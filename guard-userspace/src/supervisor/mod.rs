@@ -19,6 +19,7 @@ mod net;
 mod pool;
 mod processes;
 mod programs;
+pub mod rails;
 mod run;
 mod settings;
 

@@ -35,6 +35,7 @@ pub struct Run {
     pub freezer: (File, Mutex<usize>),
     pub questions: Questions,
     pub explanations: Explanations,
+    pub hooks: crate::hook::in_run::Hooks,
     pub journal: Option<guard_undo::Journal>,
     pub settings: super::settings::Settings,
     pub meter: Meter,

@@ -11,6 +11,7 @@ mod engines;
 mod everyday;
 mod gateway;
 mod harness;
+mod hooks;
 mod lifecycle;
 mod names;
 mod person;
@@ -47,6 +48,7 @@ const AREAS: &[Area] = &[
     ("adjusting", everyday::adjusting::cases),
     ("scanning", scanning::cases),
     ("gateway", gateway::cases),
+    ("hooks", hooks::cases),
     ("endings", lifecycle::endings::cases),
     ("daemons", lifecycle::daemons::cases),
     ("policies", bad_input::policies::cases),
@@ -59,6 +61,7 @@ const SHORT: &[&str] = &[
     "engines::",
     "names::",
     "explaining::",
+    "hooks::in_a_run",
     "steering::",
     "conditions::",
     "outsiders::",

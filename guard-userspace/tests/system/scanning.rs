@@ -117,11 +117,11 @@ fn a_mistake_in_a_rail_is_shown_in_its_place() {
 
 fn nothing_that_is_stored_has_a_secret() {
     let (mut user, token) = (User::new(), token());
-    user.set("APP_PASSWORD", "plain words").set("T", &token);
+    user.set("APP_PASSWORD", "plain words").set("T", &token).set("DB_PASSWORD", "lowercase");
     user.rules(&["id: q, action: ask, exec: 'touch asked*'"]);
     let long = format!("{}${{T}} {}", "a ".repeat(125), "b".repeat(2000));
     let script = format!(
-        "touch {token} asked-$T; /bin/echo --token hunter22 \"$APP_PASSWORD\"; cat /dev/null \"{long}\""
+        "touch {token} asked-$T; /bin/echo --token hunter22 \"$APP_PASSWORD\" lowercase; cat /dev/null \"{long}\""
     );
     let flags = ["guard", "run", "--keep-env={T,APP_PASSWORD}", "--ask-timeout=600"];
     let run = user.spawn(&[&flags, &user.prefix()[2..], &["bash", "-c", &script]].concat());
@@ -130,10 +130,10 @@ fn nothing_that_is_stored_has_a_secret() {
     let question = waiting().remove(0);
     assert!(question.to_string().contains(&token));
     user.guard(&["approve", "--for", "always", question["id"].as_str().unwrap()]).exits(0);
-    run.finish().prints("--token hunter22 plain words\n");
+    run.finish().prints("--token hunter22 plain words lowercase\n");
     for words in [&["audit", "--json"][..], &["approvals", "--remembered", "--json"]] {
         let stored = user.guard(words).exits(0).mentions("asked-[redacted:").out;
-        for secret in [&token[..9], "hunter22", "plain words"] {
+        for secret in [&token[..9], "hunter22", "plain words", "lowercase"] {
             assert!(!stored.contains(secret), "{secret} in {stored}");
         }
     }

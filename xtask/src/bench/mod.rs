@@ -2,6 +2,7 @@
 
 mod counted;
 mod gateway;
+mod hooks;
 mod network;
 mod scene;
 
@@ -99,6 +100,9 @@ pub fn run(options: &Options) -> Result<()> {
     if is_wanted("undo") {
         undo(&scene)?;
     }
+    if is_wanted("hooks") {
+        hooks::measure(&scene)?;
+    }
     if is_wanted("gateway") {
         gateway::measure(&shell::guard()?)?;
     }
@@ -136,10 +140,12 @@ fn medians<const N: usize>(mut commands: [Command; N], rounds: usize) -> Result<
             );
         }
     }
-    Ok(times.map(|mut times| {
-        times.sort_by(f64::total_cmp);
-        times[times.len() / 2]
-    }))
+    Ok(times.map(median))
+}
+
+fn median(mut times: Vec<f64>) -> f64 {
+    times.sort_by(f64::total_cmp);
+    times[times.len() / 2]
 }
 
 fn undo(scene: &Scene) -> Result<()> {

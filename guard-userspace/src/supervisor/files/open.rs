@@ -12,6 +12,7 @@ use nix::unistd::geteuid;
 use super::held::{Entry, Object, join};
 use super::resolve::{Start, split};
 use super::terminal::open_device;
+use crate::hook::in_run as hook;
 use crate::procfs;
 use crate::supervisor::call::Call;
 use crate::supervisor::{Outcome, WHY};
@@ -65,6 +66,11 @@ pub fn openat2(call: &Call) -> Outcome {
     if open.path == WHY.as_bytes() {
         call.supervisor.events.catch_up(call.supervisor.run);
         let file = call.supervisor.run.explanations.latest().map_err(|_| Errno::ENOMEM)?;
+        return Ok(Answer::File { file, close_on_exec: true });
+    }
+    if open.path == hook::CHANNEL.as_bytes() {
+        call.supervisor.events.catch_up(call.supervisor.run);
+        let file = hook::connect(call.supervisor.run, call.caller.process().clone())?;
         return Ok(Answer::File { file, close_on_exec: true });
     }
     open.answer()
