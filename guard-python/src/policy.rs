@@ -1,0 +1,121 @@
+//! A loaded policy, and its verdicts on requests.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use guard_host::{Judge, Rules};
+use guard_policy::Access;
+use guard_rail::{Chain, Config, Detectors, Masks, Secrets};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::PolicyError;
+use crate::rail::Rail;
+
+/// The rules, with the labels that are set so far, and the rails.
+#[pyclass(frozen, module = "agent_guard._native")]
+pub struct Policy {
+    judge: Judge,
+    rails: Vec<Config>,
+}
+
+/// What the rules say of one request.
+#[pyclass(frozen, module = "agent_guard._native")]
+pub struct Ruling(guard_host::Ruling);
+
+#[pymethods]
+impl Policy {
+    #[new]
+    fn new(py: Python, policy: Option<PathBuf>, workspace: Option<PathBuf>) -> PyResult<Self> {
+        let load = || -> anyhow::Result<Self> {
+            let judge = Judge::new(&Rules { policy, workspace, ..Rules::default() })?;
+            Ok(Self { rails: guard_host::rails::load(judge.document())?, judge })
+        };
+        py.detach(load).map_err(|error| PolicyError::new_err(format!("{error:#}")))
+    }
+
+    /// In the policy's order, with masks under a new key. They know the environment's secrets.
+    fn rails(&self, py: Python) -> Vec<Rail> {
+        // A short plain word, such as a test database's password, would be masked all over a prompt.
+        let is_rare =
+            |value: &str| value.len() >= 12 || !value.bytes().all(|it| it.is_ascii_lowercase());
+        let known = guard_host::secrets::of_environment(is_rare);
+        py.detach(|| {
+            let secrets = Detectors::from(Secrets::new().knowing(known).unwrap_or_default());
+            let masks = Masks::random();
+            let rail = |config: &Config| Rail {
+                id: config.id.clone(),
+                priority: config.priority,
+                chain: config.add_to(Chain::new(masks.clone()), &secrets),
+            };
+            self.rails.iter().map(rail).collect()
+        })
+    }
+
+    fn labels(&self) -> Vec<&str> {
+        self.judge.labels()
+    }
+
+    fn file(&self, py: Python, is_write: bool, path: PathBuf, cwd: PathBuf) -> PyResult<Ruling> {
+        let access = if is_write { Access::Write } else { Access::Read };
+        rule(py, || self.judge.file(access, &path, &cwd))
+    }
+
+    fn exec(&self, py: Python, command: Vec<OsString>, cwd: PathBuf) -> PyResult<Ruling> {
+        rule(py, || self.judge.exec(command, &cwd))
+    }
+
+    fn shell(&self, py: Python, line: &str, cwd: PathBuf) -> PyResult<Ruling> {
+        rule(py, || self.judge.shell(line, &cwd))
+    }
+
+    fn connect(&self, py: Python, address: &str, cwd: PathBuf) -> PyResult<Ruling> {
+        rule(py, || self.judge.connect(address, &cwd))
+    }
+
+    fn proceed(&self, ruling: &Ruling) {
+        self.judge.proceed(&ruling.0);
+    }
+}
+
+fn rule(
+    py: Python,
+    judge: impl FnOnce() -> anyhow::Result<guard_host::Ruling> + Send,
+) -> PyResult<Ruling> {
+    py.detach(judge).map(Ruling).map_err(|error| PyValueError::new_err(format!("{error:#}")))
+}
+
+#[pymethods]
+impl Ruling {
+    #[getter]
+    fn kind(&self) -> String {
+        self.0.kind.to_string()
+    }
+
+    #[getter]
+    fn target(&self) -> &str {
+        &self.0.target
+    }
+
+    #[getter]
+    fn action(&self) -> &'static str {
+        self.0.action.name()
+    }
+
+    #[getter]
+    fn rule(&self) -> &str {
+        &self.0.rule
+    }
+
+    #[getter]
+    fn reason(&self) -> &str {
+        self.0.reason.as_deref().unwrap_or_default()
+    }
+
+    /// Its line, as if it had ended as `action`. Secrets in the target are masked.
+    fn line(&self, py: Python, action: &str) -> String {
+        let named = guard_policy::Action::ALL.into_iter().find(|it| it.name() == action);
+        let action = named.unwrap_or(self.0.action);
+        py.detach(|| guard_host::Ruling { action, ..self.0.clone() }.to_string())
+    }
+}
