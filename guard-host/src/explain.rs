@@ -83,6 +83,8 @@ impl<'p> Asker<'_, 'p> {
             Ok(rest) => crate::home()?.join(rest),
             Err(_) => path::absolute(self.folder.join(path))?,
         };
+        let most = libc::PATH_MAX as usize;
+        ensure!(absolute.as_os_str().len() < most, "a path is {most} bytes long or more");
         Ok(Links::default().real(&absolute))
     }
 

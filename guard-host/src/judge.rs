@@ -12,7 +12,8 @@ use guard_policy::{Access, Action, DEFAULT_RULE, Document, Layers, Policy};
 
 use crate::explain::{self, Answer, Asker};
 use crate::registries::destination;
-use crate::{Links, Rules, Source, UNCLEAR_RULE};
+use crate::shell::UNCLEAR_RULE;
+use crate::{Links, Rules, Source};
 
 /// How much of a target a refusal shows.
 const SHOWN: usize = 300;
@@ -35,15 +36,21 @@ pub struct Ruling {
 }
 
 impl Ruling {
+    /// Whether a rule has matched, and it is not a default or a doubt that decides.
+    pub fn names_a_rule(&self) -> bool {
+        ![DEFAULT_RULE, UNCLEAR_RULE].contains(&&*self.rule)
+    }
+
     /// The stricter of two, with the labels of both. Of equals it is the first that names a rule.
     pub fn or(self, other: Self) -> Self {
         let labels = self.labels | other.labels;
-        let rank = |it: &Self| (it.action, ![DEFAULT_RULE, UNCLEAR_RULE].contains(&&*it.rule));
+        let rank = |it: &Self| (it.action, it.names_a_rule());
         Self { labels, ..if rank(&other) > rank(&self) { other } else { self } }
     }
 
     pub(crate) fn new(kind: Kind, (target, verdict): Answer) -> Self {
-        let unmatched = (verdict.rule == DEFAULT_RULE).then_some("No rule matches.");
+        let unmatched = (verdict.rule == DEFAULT_RULE && !verdict.action.permits())
+            .then_some("No rule matches.");
         Self {
             kind,
             target,

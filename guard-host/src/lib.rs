@@ -30,5 +30,4 @@ pub use judge::{Judge, Ruling};
 pub use links::Links;
 pub use machine::Machine;
 pub use rules::Rules;
-pub use shell::UNCLEAR_RULE;
 pub use source::{Source, choose, home, listed_home, profile_of};

@@ -2,14 +2,24 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::fs;
+use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 
 const MAX_LINKS: usize = 40;
 
 /// Resolves the links in paths that need not exist, asking about each name once.
 #[derive(Default)]
-pub struct Links(RefCell<HashMap<PathBuf, Option<PathBuf>>>);
+pub struct Links(RefCell<HashMap<OsString, Name>>);
+
+#[derive(Clone)]
+enum Name {
+    Link(PathBuf),
+    Plain,
+    /// So is all beneath it.
+    Missing,
+}
 
 impl Links {
     /// An absolute path, then what it becomes as each link in it is followed. The last is real.
@@ -44,11 +54,20 @@ impl Links {
     }
 
     fn target(&self, path: &Path) -> Option<PathBuf> {
-        self.0
-            .borrow_mut()
-            .entry(path.to_owned())
-            .or_insert_with(|| fs::read_link(path).ok())
-            .clone()
+        let mut known = self.0.borrow_mut();
+        let name = known.get(path.as_os_str()).cloned().unwrap_or_else(|| {
+            let name = match path.parent().and_then(|it| known.get(it.as_os_str())) {
+                Some(Name::Missing) => Name::Missing,
+                _ => match fs::read_link(path) {
+                    Ok(target) => Name::Link(target),
+                    Err(error) if error.kind() == ErrorKind::NotFound => Name::Missing,
+                    Err(_) => Name::Plain,
+                },
+            };
+            known.insert(path.into(), name.clone());
+            name
+        });
+        if let Name::Link(target) = name { Some(target) } else { None }
     }
 }
 

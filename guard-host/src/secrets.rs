@@ -67,6 +67,12 @@ pub fn of_environment(is_wanted: fn(&str) -> bool) -> Vec<(String, String)> {
     all.filter(|(name, value)| is_distinct(value) && is_in(name, value)).collect()
 }
 
+/// Those that rails look for.
+pub fn for_rails() -> Vec<(String, String)> {
+    // A short plain word, such as a test database's password, would be masked all over a prompt.
+    of_environment(|value| value.len() >= 12 || !value.bytes().all(|it| it.is_ascii_lowercase()))
+}
+
 fn names_one(name: &str) -> bool {
     let name = name.to_uppercase();
     let words: Vec<&str> =

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use guard_audit::Kind;
-use guard_policy::{Access, Action, Command, DEFAULT_RULE};
+use guard_policy::{Access, Action, Command, DEFAULT_RULE, Verdict};
 use guard_shell::{Effect, SOME, Step, UNKNOWN, Usage};
 
 use crate::explain::Asker;
@@ -31,7 +31,7 @@ fn variable(name: &str) -> Option<String> {
 }
 
 fn shown(text: &str) -> String {
-    text.replace(UNKNOWN, &SOME.to_string())
+    text.replace("\0\0", "\0").replace(UNKNOWN, &SOME.to_string())
 }
 
 fn unclear(kind: Kind, target: &str, reason: String) -> Ruling {
@@ -55,9 +55,9 @@ impl Judge {
             Ok(steps) => steps,
             Err(error) => return Ok(too_hard(error.to_string())),
         };
-        let mut strictest =
-            Ruling { action: Action::Allow, reason: None, ..too_hard(String::new()) };
-        strictest.rule = DEFAULT_RULE.into();
+        let unopposed =
+            Verdict { action: Action::Allow, rule: DEFAULT_RULE, reason: None, labels: 0 };
+        let mut strictest = Ruling::new(Kind::Exec, (command.into(), unopposed));
         for step in &steps {
             let is_late = start.elapsed() > MAX_TIME;
             let judged = || {
@@ -65,7 +65,7 @@ impl Judge {
                 self.step(step, strictest.labels)
             };
             let ruling = judged().unwrap_or_else(|error| too_hard(error.to_string()));
-            if !(step.is_guess && ruling.rule == DEFAULT_RULE) {
+            if !step.is_guess || is_late || ruling.names_a_rule() {
                 strictest = strictest.or(ruling);
             }
             if is_late {
@@ -88,20 +88,7 @@ impl Judge {
                 let program = program.and_then(|name| asker(None).program(name.as_ref()));
                 file(asker(program.as_deref()), path, *usage)
             }
-            Effect::Connect(url) => {
-                let site = url.split_inclusive('/').take(3).collect::<String>();
-                match site.contains(UNKNOWN) {
-                    true => Ok(unclear(Kind::Connect, &site, format!("The host {SPELL_IT_OUT}"))),
-                    false => reach(
-                        asker(None),
-                        &if url.starts_with("file:") {
-                            shown(url)
-                        } else {
-                            site.replace(SOME, "1")
-                        },
-                    ),
-                }
-            }
+            Effect::Connect(url) => connect(asker(None), url),
             Effect::Hidden(text) => {
                 Ok(unclear(Kind::Exec, text, format!("What the shell is to run {SPELL_IT_OUT}")))
             }
@@ -122,16 +109,38 @@ fn exec(asker: Asker, words: &[String]) -> Result<Ruling> {
         return Ok(written);
     }
     let open = |word: &String| match is_open(word) {
-        true => OsString::from_vec(Command::UNKNOWN.into()),
-        false => shown(word).into(),
+        true => {
+            vec![OsString::from_vec(Command::UNKNOWN.into()); word.matches(UNKNOWN).count().min(2)]
+        }
+        false => vec![shown(word).into()],
     };
-    let words = [shown(&words[0]).into()].into_iter().chain(words[1..].iter().map(open));
+    let words = [shown(&words[0]).into()].into_iter().chain(words[1..].iter().flat_map(open));
     let worst = Ruling::new(Kind::Exec, asker.exec(words.collect())?);
     if worst.action.permits() {
         return Ok(written);
     }
     let reason = format!("The rule {} may apply, but an argument {SPELL_IT_OUT}", worst.rule);
     Ok(written.clone().or(unclear(Kind::Exec, &written.target, reason)))
+}
+
+fn connect(asker: Asker, url: &str) -> Result<Ruling> {
+    if url.starts_with("file:") || url.starts_with("unix:") {
+        return reach(asker, &shown(url));
+    }
+    // Only the host and the port count. One that is not known is taken for a port that no rule names.
+    let site: String = url.split_inclusive('/').take(3).collect();
+    let (scheme, rest) = site.split_once("://").unwrap_or(("tcp", &site));
+    let host =
+        rest.rsplit('@').next().unwrap_or(rest).split(['/', '?', '#']).next().unwrap_or_default();
+    let is_open = |text: &str| text.contains([UNKNOWN, SOME]);
+    let host = host
+        .rsplit_once(':')
+        .filter(|it| is_open(it.1))
+        .map_or(host.into(), |it| format!("{}:1", it.0));
+    match is_open(&host) || is_open(scheme) {
+        true => Ok(unclear(Kind::Connect, &host, format!("The host {SPELL_IT_OUT}"))),
+        false => reach(asker, &format!("{scheme}://{host}")),
+    }
 }
 
 fn file(asker: Asker, path: &str, usage: Usage) -> Result<Ruling> {

@@ -36,10 +36,7 @@ impl Policy {
 
     /// In the policy's order, with masks under a new key. They know the environment's secrets.
     fn rails(&self, py: Python) -> Vec<Rail> {
-        // A short plain word, such as a test database's password, would be masked all over a prompt.
-        let is_rare =
-            |value: &str| value.len() >= 12 || !value.bytes().all(|it| it.is_ascii_lowercase());
-        let known = guard_host::secrets::of_environment(is_rare);
+        let known = guard_host::secrets::for_rails();
         py.detach(|| {
             let secrets = Detectors::from(Secrets::new().knowing(known).unwrap_or_default());
             let masks = Masks::random();

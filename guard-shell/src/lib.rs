@@ -27,7 +27,8 @@ use std::path::{Path, PathBuf};
 
 pub use programs::patched_files;
 
-/// In a word, text that is known only once the command runs. It could be anything.
+/// In a word, text that is known only once the command runs. It could be anything. A word
+/// that is this twice could be any number of words.
 pub const UNKNOWN: char = '\0';
 /// In a word, text that is not known either, but is of a harmless kind: a number, a date, or the
 /// name of some file in a folder.
@@ -50,7 +51,7 @@ pub enum Effect {
         /// The first word of the command that does it, unless the shell does.
         program: Option<String>,
     },
-    /// It reaches a URL, or `HOST:PORT`.
+    /// It reaches a URL, `HOST:PORT` or `unix:PATH`.
     Connect(String),
     /// It has a shell run commands that are not in its text.
     Hidden(String),
@@ -75,7 +76,7 @@ pub struct Step {
     /// The current folder then.
     pub folder: PathBuf,
     /// Whether it may well not happen so: an argument only names a file, the shell has the command
-    /// built in, or the folder is only the last one that was known.
+    /// built in, an earlier one must have failed, or the folder is only the last one that was known.
     pub is_guess: bool,
 }
 

@@ -151,8 +151,8 @@ fn effects(command: &str) -> String {
 fn files_and_sites_are_told_from_other_words() {
     for (command, expected) in [
         ("echo a.txt >x 2>&1 <y 3<>z >/dev/null >&2 &>>w", ">x <y <z >z >w"),
-        ("grep -A 3 a.txt b.txt; grep -e x -f y z; rg -g a.txt x", "<b.txt <z <y"),
-        ("sed -i.bak s/a/b/ x; sed -n 1p y; head -n 5 z", "<x >x <y <z"),
+        ("grep -A 3 a.txt b.txt; grep -e x -f y z; rg -g a.txt x", "<b.txt <y <z~"),
+        ("sed -i.bak s/a/b/ x; sed -n 1p y; head -n 5 z", ">x <x~ <y~ <z"),
         (
             "cp a.txt sub; mv b.txt c; ln -s .hidden d",
             "<a.txt >sub/a.txt <b.txt >>b.txt >c <.hidden~ >d",
@@ -165,7 +165,10 @@ fn files_and_sites_are_told_from_other_words() {
             "https://a.test/p >x <a.txt~ c.test:80",
         ),
         ("apply_patch <<'E'\n*** Update File: x\n*** Move to: y\n+*** Add File: z\nE", ">x >y"),
-        ("find sub -name .env -exec cat {} +; ls | xargs wc", "<sub <sub/…/.env <./…"),
+        (
+            "find sub -name .env -exec cat {} +; ls | xargs wc",
+            "<sub <sub/…/.env <. <./… <a.txt <b.txt <c <d.md <sub",
+        ),
         ("d=$(mktemp -d); echo >\"$d/x\"; cat \"$(tool)\" $UNSET/y", ">/tmp/tmp.…/x <? <?/y"),
         ("cd \"$(tool)\" && cat x /y", "<x~ </y"),
         ("tool | sh", "hidden"),

@@ -12,6 +12,7 @@ mod cli;
 mod commands;
 mod control;
 mod daemon;
+mod files;
 mod gateway;
 mod hook;
 mod journals;

@@ -1,4 +1,4 @@
-//! What the gateway and the hooks need in order to mask text.
+//! The key with which the gateway and the hooks make masks.
 
 use std::io::{ErrorKind, Write};
 use std::path::Path;
@@ -8,14 +8,6 @@ use anyhow::{Context, Result, ensure};
 use crate::journals;
 
 const SHORTEST_KEY: usize = 16;
-
-/// The secrets of this process's environment, by name.
-pub fn known() -> Vec<(String, String)> {
-    // A short plain word, such as a test database's password, would be masked all over a prompt.
-    guard_host::secrets::of_environment(|value| {
-        value.len() >= 12 || !value.bytes().all(|it| it.is_ascii_lowercase())
-    })
-}
 
 /// `GUARD_MASK_KEY`, or else one that is made once and kept where no run can read it.
 pub fn key(home: &Path) -> Result<Vec<u8>> {

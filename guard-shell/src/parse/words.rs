@@ -4,7 +4,8 @@ use super::{BREAKS, Parser, parse};
 use crate::syntax::{Expansion, Node, Part, Word, name_length};
 use crate::{Error, Result};
 
-const OPERATORS: [&str; 12] = [":-", ":=", ":?", ":+", "-", "=", "?", "+", "##", "#", "%%", "%"];
+const OPERATORS: [&str; 14] =
+    [":-", ":=", ":?", ":+", "-", "=", "?", "+", "##", "#", "%%", "%", "//", "/"];
 const SPECIAL: [char; 7] = ['@', '*', '#', '?', '$', '!', '-'];
 
 /// What text is inside of.
@@ -181,7 +182,13 @@ impl Parser<'_> {
         let digits = self.rest.bytes().take_while(u8::is_ascii_digit).count();
         let is_list = self.rest.starts_with(['@', '*']);
         let mut name = self.take(name_length(self.rest).max(digits).max(is_list.into())).to_owned();
-        name += self.eat_any(&["[@]", "[*]", "[0]"]).unwrap_or_default();
+        let index = self
+            .rest
+            .strip_prefix('[')
+            .map(|it| it.trim_start_matches(|it| "@*0123456789".contains(it)));
+        if let Some(after) = index.and_then(|it| it.strip_prefix(']')) {
+            name += self.take(self.rest.len() - after.len());
+        }
         let operator = self.eat_any(&OPERATORS).unwrap_or_default();
         let is_default = operator.ends_with(['-', '=', '?', '+']);
         let word = self.parts(Within::Braces(is_quoted && is_default))?;

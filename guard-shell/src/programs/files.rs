@@ -1,8 +1,9 @@
 //! The files and sites that programs are told to use.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{Arguments, among, find_roots, found};
+use crate::UNKNOWN;
 use crate::Usage::{self, Read, Write, WriteTree};
 
 pub enum Use {
@@ -25,23 +26,23 @@ const READERS: [(&str, &str); 9] = [
     ("sort", "-k -o -t -S -T --key --output"),
     ("od", "-A -j -N -t -w"),
     ("hexdump", "-e -n -s"),
-    ("diff", "-x -I -U -C -W --exclude --label"),
+    ("diff", "-x -I -L -U -C -W --exclude --label"),
 ];
 /// Their first operand is a pattern or a script, unless one of the last flags gives that.
 const SEARCHERS: [(&str, &str, &str); 5] = [
     (
         "grep egrep fgrep zgrep",
-        "-e -f -m -A -B -C -d --regexp --file --include --exclude --exclude-dir",
+        "-e -f -m -A -B -C -d --regexp --file --include --exclude --exclude-dir --context --max-count",
         "-e -f --regexp --file",
     ),
     (
         "rg",
-        "-e -f -g -t -T -m -A -B -C -M -r -j -d --regexp --file --glob --iglob --type --type-not --replace --max-count --max-depth --context --sort",
+        "-e -f -g -t -T -m -A -B -C -M -r -j -d --regexp --file --glob --iglob --type --type-not --replace --max-count --max-depth --context --sort --color --max-columns",
         "-e -f --regexp --file --files",
     ),
     ("sed", "-e -f --expression --file", "-e -f --expression --file"),
     ("awk gawk mawk", "-F -v -f -i", "-f"),
-    ("jq", "-f --indent", "-f"),
+    ("jq yq", "-f -o --indent", "-f"),
 ];
 /// They open no file that they are given, or only to learn what kind it is.
 const NAMERS: &str = "echo printf test [ stat realpath readlink basename dirname which fd fdfind df namei getfacl lsattr";
@@ -61,16 +62,25 @@ pub fn uses(name: &str, args: &[String], input: &str, folder: &Path) -> Vec<Use>
         return all(Read, &given.operands).into_iter().chain(all(Write, &written)).collect();
     }
     if let Some((_, valued, scripts)) = SEARCHERS.iter().find(|it| among(name, it.0)) {
-        let given = with(valued);
-        let mut paths =
-            given.operands.get(usize::from(!given.has(scripts))..).unwrap_or_default().to_vec();
-        // jq's `--arg` and awk's assignments put other words among the files.
-        paths.retain(|it| !among(name, "jq awk gawk mawk") || folder.join(it).exists());
-        let edits = name == "sed" && given.has("-i --in-place")
+        // jq's `--arg` and its like take two values.
+        let is_value = |at: usize| {
+            name == "jq" && args[at.saturating_sub(2)..at].iter().any(|it| it.starts_with("--arg"))
+        };
+        let args: Vec<_> =
+            (0..args.len()).filter(|at| !is_value(*at)).map(|at| args[at].clone()).collect();
+        let given = Arguments::new(&args, valued);
+        let paths = given.operands.iter().copied().skip(usize::from(!given.has(scripts)));
+        // What is not there may be a pattern that follows the value of some other flag.
+        let (paths, others): (Vec<_>, Vec<_>) =
+            paths.partition(|it| it.contains([UNKNOWN, crate::SOME]) || folder.join(it).exists());
+        let edits = given.has("--in-place --inplace")
+            || (among(name, "sed yq") && given.has("-i"))
             || given.values("-i").any(|it| it == "inplace");
-        let written = all(Write, if edits { &paths } else { &[] });
-        paths.extend(given.values("-f --file"));
-        return all(Read, &paths).into_iter().chain(written).collect();
+        let mut found = all(Read, &[paths.clone(), given.values("-f --file").collect()].concat());
+        found
+            .extend(all(Write, &if edits { [paths, others.clone()].concat() } else { Vec::new() }));
+        found.extend(others.iter().map(|it| Use::Named(it.to_string())));
+        return found;
     }
     match name {
         "rm" | "unlink" | "rmdir" | "shred" => all(deep(&with("")), &with("-n -s").operands),
@@ -97,7 +107,8 @@ pub fn uses(name: &str, args: &[String], input: &str, folder: &Path) -> Vec<Use>
             let given = with("-I -L -P -w --ignore --exclude");
             let lists =
                 |path: &&str| folder.join(path).is_dir() && !(name == "ls" && given.has("-d"));
-            all(Read, &given.operands.iter().copied().filter(lists).collect::<Vec<_>>())
+            let paths = if given.operands.is_empty() { &["."] } else { &given.operands[..] };
+            all(Read, &paths.iter().copied().filter(lists).collect::<Vec<_>>())
         }
         "find" => {
             let deleted = found(args).into_iter().filter(|_| args.contains(&"-delete".into()));
@@ -115,10 +126,7 @@ pub fn uses(name: &str, args: &[String], input: &str, folder: &Path) -> Vec<Use>
                 with("-e -E -M").operands.into_iter().filter(|it| folder.join(it).is_file());
             edited.flat_map(|it| [Read, Write].map(|usage| Use::Sure(usage, it.into()))).collect()
         }
-        "git" => match Arguments::leading(args, "-C -c").operands.first() {
-            Some(it) if among(it, "add diff blame apply hash-object") => named(args, folder),
-            _ => Vec::new(),
-        },
+        "git" => git(args, folder),
         _ if among(name, NAMERS) => Vec::new(),
         _ => named(args, folder),
     }
@@ -175,21 +183,76 @@ fn transfer(name: &str, args: &[String], folder: &Path) -> Vec<Use> {
 }
 
 fn download(name: &str, args: &[String], folder: &Path) -> Vec<Use> {
-    let (outputs, others) = match name {
-        "curl" => (
-            "-o --output",
-            "-A -b -d -e -F -H -m -T -u -w -X --data --data-raw --data-binary --data-urlencode --json --header --referer",
-        ),
-        _ => ("-O --output-document", "-U --header --post-data --referer"),
-    };
+    let (outputs, others) = if name == "curl" { CURL } else { WGET };
     let given = Arguments::new(args, &format!("{outputs} {others}"));
-    let urls =
-        given.operands.iter().copied().chain(given.values("--url")).filter(|it| it.contains("://"));
-    let written =
-        given.values(outputs).filter(|it| *it != "-").map(|it| Use::Sure(Write, it.into()));
-    let sent: Vec<String> =
-        given.values(others).map(Into::into).chain(args.iter().cloned()).collect();
-    urls.map(|it| Use::Url(it.into())).chain(written).chain(named(&sent, folder)).collect()
+    let is_site = |word: &&str| {
+        let start = word.split('/').next().unwrap_or_default();
+        start == "localhost"
+            || (start.contains(['.', ':', UNKNOWN])
+                && !start.starts_with('.')
+                && !folder.join(word).exists())
+    };
+    let urls: Vec<_> =
+        given.operands.iter().copied().chain(given.values("--url")).filter(is_site).collect();
+    let mut found: Vec<_> = match given.values("--unix-socket").last() {
+        Some(path) => vec![Use::Url(format!("unix:{path}"))],
+        None => urls
+            .iter()
+            .map(|it| {
+                Use::Url(if it.contains("://") { it.to_string() } else { format!("http://{it}") })
+            })
+            .collect(),
+    };
+    found.extend(
+        given.values(outputs).filter(|it| *it != "-").map(|it| Use::Sure(Write, it.into())),
+    );
+    if if name == "curl" {
+        given.has("-O --remote-name")
+    } else {
+        !given.has("-O --output-document --spider")
+    } {
+        let into = given.values("-P --directory-prefix --output-dir").last().unwrap_or(".");
+        let names = urls.iter().filter_map(|url| url.split(['?', '#']).next()?.rsplit('/').next());
+        found.extend(names.map(|name| Use::Sure(Write, format!("{into}/{name}"))));
+    }
+    let sent = given.values(others).map(|it| it.split(';').next().unwrap_or(it).into());
+    found.extend(named(&sent.collect::<Vec<_>>(), folder));
+    found
+}
+
+/// The flags that name a file to write, and the others that take a value.
+const CURL: (&str, &str) = (
+    "-o -c -D --output --cookie-jar --dump-header",
+    "-A -b -C -d -e -E -F -H -K -m -r -T -u -w -x -X --cacert --cert --config --connect-timeout --cookie --data \
+     --data-binary --data-raw --data-urlencode --form --header --json --key --max-time --netrc-file --noproxy \
+     --output-dir --proto --proxy --referer --request --resolve --retry --retry-delay --unix-socket --upload-file \
+     --url --user --user-agent --write-out",
+);
+const WGET: (&str, &str) = (
+    "-O -o --output-document",
+    "-A -i -P -R -t -T -U --body-file --directory-prefix --header --post-data --post-file --referer --timeout --user-agent",
+);
+
+/// Only where its arguments say which files it uses.
+fn git(args: &[String], folder: &Path) -> Vec<Use> {
+    let given = Arguments::leading(args, "-C -c");
+    let Some((command, rest)) = given.operands.split_first() else { return Vec::new() };
+    let top = given.values("-C").fold(PathBuf::new(), |all, it| all.join(it));
+    let own = Arguments::new(&args[args.len() - rest.len()..], "-e");
+    let paths = own.operands.iter().skip(usize::from(*command == "grep" && !own.has("-e")));
+    let paths = paths
+        .map(|it| top.join(it.rsplit(':').next().unwrap_or(it)))
+        .filter(|it| folder.join(it).exists());
+    let usage = |path: PathBuf| match *command {
+        "rm" | "mv" if !own.has("--cached -n --dry-run") => {
+            Some(Use::Sure(Write, path.to_str()?.into()))
+        }
+        "add" | "diff" | "blame" | "apply" | "hash-object" | "show" | "grep" => {
+            Some(Use::Named(path.to_str()?.into()))
+        }
+        _ => None,
+    };
+    paths.filter_map(usage).collect()
 }
 
 /// The files that a patch in Codex's format adds, changes, moves or deletes.

@@ -7,6 +7,7 @@ mod starts;
 pub use self::files::{Use, patched_files, uses};
 pub use self::output::output;
 pub use self::starts::{Start, What, starts};
+use crate::{SOME, UNKNOWN};
 
 /// Whether a word is in a list with spaces between.
 fn among(word: &str, list: &str) -> bool {
@@ -82,15 +83,21 @@ fn find_roots(args: &[String]) -> Vec<&str> {
     if roots.is_empty() { vec!["."] } else { roots }
 }
 
-/// What `find` finds: some file beneath each folder, of the name that it is told if that is plain.
+/// What `find` finds: some file beneath each folder, named as far as its `-name` tells.
 fn found(args: &[String]) -> Vec<String> {
     let is_plain = !args.iter().any(|it| among(it, "! -not -prune"));
-    let named = args
-        .windows(2)
-        .filter(|it| is_plain && it[0] == "-name" && !it[1].contains(['*', '?', '[']));
-    let name = named.map(|it| format!("/{}", it[1])).next().unwrap_or_default();
+    let named =
+        args.windows(2).find(|it| is_plain && it[0] == "-name" && !it[1].contains(['?', '[']));
+    let name =
+        named.map(|it| format!("/{}", it[1].trim_end_matches('*').replace('*', &SOME.to_string())));
+    let name = name.unwrap_or_default();
     find_roots(args)
         .iter()
-        .map(|root| format!("{}/{}{name}", root.trim_end_matches('/'), crate::SOME))
+        .map(|root| format!("{}/{SOME}{name}", root.trim_end_matches('/')))
         .collect()
+}
+
+/// Whether a text is lines of names, of which some are not known.
+pub fn is_listing(text: &str) -> bool {
+    text.contains(SOME) && !text.contains(UNKNOWN)
 }

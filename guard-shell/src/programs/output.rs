@@ -1,6 +1,8 @@
 //! What programs print, where that becomes an argument or a script.
 
-use super::{Arguments, among, found};
+use std::path::Path;
+
+use super::{Arguments, among, found, is_listing};
 use crate::parse::unescape;
 use crate::{SOME, UNKNOWN};
 
@@ -10,13 +12,14 @@ const PLAIN: &str =
 const PLAIN_GIT: &str = "rev-parse rev-list merge-base describe symbolic-ref branch";
 /// They pass on some of their lines.
 const FILTERS: &str = "sort uniq head tail grep egrep rg shuf tac";
+const MOST_NAMES: usize = 200;
 /// A longer result of `printf` counts as unknown.
 const LONGEST: usize = 1 << 20;
 
 /// `here` is the current folder.
 pub fn output(name: &str, args: &[String], input: &str, here: &str) -> String {
     let given = Arguments::new(args, if name == "git" { "-C -c" } else { "-p --tmpdir --suffix" });
-    let is_listing = input.contains(SOME) && !input.contains(UNKNOWN);
+
     let line = match (name, &given.operands[..]) {
         ("echo", _) => return echo(args),
         ("printf", _) => return printf(args).unwrap_or(UNKNOWN.into()),
@@ -40,11 +43,12 @@ pub fn output(name: &str, args: &[String], input: &str, here: &str) -> String {
         ("realpath" | "readlink", [path]) => format!("{here}/{path}"),
         ("which", [program]) => program.to_string(),
         ("find", _) => found(args).join("\n"),
-        ("ls", paths @ [first, ..]) if paths.len() > 1 || first.contains('.') => paths.join("\n"),
+        ("ls", _) if !given.has("-l") => listed(&given, Path::new(here)),
+        ("grep" | "rg", _) if given.has("-c --count") => SOME.into(),
         ("git", _) if given.has("--show-toplevel") => top(here),
         ("git", [command, ..]) if among(command, PLAIN_GIT) => SOME.into(),
         _ if among(name, PLAIN) => SOME.into(),
-        _ if among(name, FILTERS) && is_listing => return input.into(),
+        _ if among(name, FILTERS) && is_listing(input) => return input.into(),
         _ if lists_files(name, &given) => format!("./{SOME}"),
         _ => return UNKNOWN.into(),
     };
@@ -55,13 +59,31 @@ fn lists_files(name: &str, given: &Arguments) -> bool {
     match name {
         "git" if given.operands.first() == Some(&"ls-files") => true,
         "git" | "grep" | "rg" => given.has("-l -L --files --files-with-matches --name-only"),
-        _ => among(name, "ls fd fdfind"),
+        _ => among(name, "fd fdfind"),
     }
 }
 
+/// Earlier commands may have added to the folder, so some name comes first.
+fn listed(given: &Arguments, here: &Path) -> String {
+    let mut names = vec![format!("./{SOME}")];
+    for path in if given.operands.is_empty() { &["."] } else { &given.operands[..] } {
+        match here.join(path).read_dir().ok().filter(|_| !given.has("-d")) {
+            Some(entries) => {
+                let all = entries.flatten().map(|it| it.file_name().to_string_lossy().into_owned());
+                names.extend(
+                    all.filter(|it| given.has("-a -A") || !it.starts_with('.')).take(MOST_NAMES),
+                );
+            }
+            None => names.push(path.to_string()),
+        }
+    }
+    names.truncate(MOST_NAMES);
+    names[1..].sort();
+    names.join("\n")
+}
+
 fn top(here: &str) -> String {
-    let top =
-        std::path::Path::new(here).ancestors().find(|it| it.has_root() && it.join(".git").exists());
+    let top = Path::new(here).ancestors().find(|it| it.has_root() && it.join(".git").exists());
     top.map_or(UNKNOWN.into(), |it| it.to_string_lossy().into())
 }
 

@@ -3,11 +3,12 @@
 use super::{Arguments, among, found};
 use crate::UNKNOWN;
 
+const EXECUTING: &str = "npm pnpm yarn bun bundle";
 const SHELLS: &str = "sh bash dash zsh ksh mksh ash rbash fish";
 
 /// Each with its flags that take a value, and the number of its own operands before the command.
 const WRAPPERS: [(&str, &str, usize); 22] = [
-    ("busybox chronic nohup setsid unbuffer catchsegv torsocks faketime", "", 0),
+    ("busybox chronic nohup setsid unbuffer catchsegv torsocks", "", 0),
     (
         "sudo doas",
         "-u -g -h -p -C -D -R -T -U -r -t --user --group --host --prompt --chdir --chroot",
@@ -20,7 +21,7 @@ const WRAPPERS: [(&str, &str, usize); 22] = [
     ("stdbuf", "-i -o -e --input --output --error", 0),
     ("time", "-f -o --format --output", 0),
     ("timeout", "-k -s --kill-after --signal", 1),
-    ("chrt taskset chroot", "", 1),
+    ("chrt taskset chroot faketime", "", 1),
     ("flock", "-w -E --timeout --conflict-exit-code", 1),
     ("strace ltrace", "-e -o -p -s -u -E -P", 0),
     ("valgrind fakeroot prlimit unshare setpriv xvfb-run dbus-run-session cross-env", "", 0),
@@ -29,7 +30,7 @@ const WRAPPERS: [(&str, &str, usize); 22] = [
     ("parallel", "-j -n -N -P --jobs", 0),
     ("npx bunx pnpx", "-p -c --package --call", 0),
     ("uvx", "-p --from --with --python", 0),
-    ("npm pnpm yarn bun bundle", "-p -c -w -F --package --call --workspace --filter", 0),
+    (EXECUTING, "-p -c -C -w -F --package --call --workspace --filter", 0),
     (
         "uv poetry pipenv pdm hatch pipx",
         "-p --with --python --project --directory --package --extra --group --spec",
@@ -44,7 +45,7 @@ const WRAPPERS: [(&str, &str, usize); 22] = [
 ];
 /// The wrappers that are such only with one of these subcommands.
 const SUBCOMMANDS: [(&str, &str); 2] = [
-    ("npm pnpm yarn bun bundle", "exec dlx x"),
+    (EXECUTING, "exec dlx x"),
     ("uv poetry pipenv pdm hatch pipx conda mamba micromamba guard", "run"),
 ];
 
@@ -62,11 +63,13 @@ pub struct Start {
     pub variables: Vec<(String, String)>,
     /// Whether it reads the same standard input.
     pub keeps_input: bool,
+    /// Whether it is only another way to read the arguments.
+    pub is_guess: bool,
 }
 
 impl From<What> for Start {
     fn from(what: What) -> Self {
-        Self { what, folder: None, variables: Vec::new(), keeps_input: true }
+        Self { what, folder: None, variables: Vec::new(), keeps_input: true, is_guess: false }
     }
 }
 
@@ -85,7 +88,25 @@ pub fn starts(name: &str, args: &[String], input: &str) -> Vec<Start> {
             Arguments::new(args, "-c --command").values("-c --command").flat_map(script).collect()
         }
         _ if among(name, SHELLS) => by_shell(args, input).into_iter().collect(),
-        _ => by_wrapper(name, args, input).unwrap_or_default(),
+        _ => {
+            let (mut all, mut args) =
+                (by_wrapper(name, args, input).unwrap_or_default(), args.to_vec());
+            // A long flag that is not listed may take the word after it.
+            while let Some(Start { what: What::Program(words), .. }) =
+                all.last().filter(|_| all.len() < 8 && name != "xargs")
+                && let Some(at) = args.len().checked_sub(words.len() + 1)
+                && args[at].len() > 2
+                && args[at].starts_with("--")
+                && !args[at].contains('=')
+            {
+                args.drain(at..at + 2);
+                let Some(other) = by_wrapper(name, &args, input).and_then(|mut it| it.pop()) else {
+                    break;
+                };
+                all.push(Start { is_guess: true, ..other });
+            }
+            all
+        }
     }
 }
 
@@ -127,6 +148,7 @@ fn by_wrapper(name: &str, mut args: &[String], input: &str) -> Option<Vec<Start>
     let (_, valued, skipped) = WRAPPERS.iter().find(|it| among(name, it.0))?;
     if let Some((_, subcommands)) = SUBCOMMANDS.iter().find(|it| among(name, it.0)) {
         let operands = Arguments::leading(args, valued).operands;
+        let operands = operands.strip_prefix(&["tool"]).unwrap_or(&operands);
         operands.first().filter(|it| among(it, subcommands))?;
         args = &args[args.len() - operands.len() + 1..];
     }
@@ -163,7 +185,7 @@ fn by_wrapper(name: &str, mut args: &[String], input: &str) -> Option<Vec<Start>
         words[0] = package.into();
     }
     let folder =
-        given.values(if name == "env" { "-C --chdir" } else { "-D --chdir --directory" }).last();
+        given.values(if name == "env" { "-C --chdir" } else { "-C -D --chdir --directory" }).last();
     Some(vec![Start { folder: folder.map(Into::into), variables, ..What::Program(words).into() }])
 }
 

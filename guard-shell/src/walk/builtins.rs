@@ -4,7 +4,7 @@ use super::Walker;
 use super::world::{End, World};
 use crate::programs::{self, Arguments};
 use crate::syntax::is_name;
-use crate::{Result, SOME, UNKNOWN};
+use crate::{Result, UNKNOWN};
 
 /// Those that change nothing that is followed here.
 const OTHERS: &str = ": [ bg bind break caller compgen complete continue declare dirs disown echo enable \
@@ -25,10 +25,19 @@ impl Walker<'_> {
         let operands = |valued| Arguments::leading(args, valued).operands;
         let mut output = String::new();
         match name.as_str() {
-            "cd" | "pushd" => {
-                return Ok(Some(self.change_folder(operands("").first().copied(), world)));
+            "cd" => return Ok(Some(self.change_folder(operands("").first().copied(), world))),
+            "pushd" | "popd" => {
+                let mut stack = world.get("DIRSTACK").unwrap_or_default().to_vec();
+                let to = match (name.as_str(), operands("").first()) {
+                    ("pushd", Some(to)) => {
+                        stack.push(world.here());
+                        to.to_string()
+                    }
+                    _ => stack.pop().unwrap_or(UNKNOWN.into()),
+                };
+                world.set("DIRSTACK", stack);
+                return Ok(Some(self.change_folder(Some(&to), world)));
             }
-            "popd" => return Ok(Some(self.change_folder(Some("-"), world))),
             "exit" => return Ok(Some(End::default())),
             "eval" => return self.script(&operands("").join(" "), world, input).map(Some),
             "source" | "." if !args.is_empty() => {
@@ -51,9 +60,12 @@ impl Walker<'_> {
                 }
             }
             "read" | "mapfile" | "readarray" | "getopts" => {
-                let given = Arguments::leading(args, "-a -d -i -n -N -p -t -u");
-                let is_listing = input.contains(SOME) && !input.contains(UNKNOWN);
-                let value = if is_listing {
+                let given = Arguments::leading(
+                    args,
+                    if name == "read" { "-a -d -i -n -N -p -t -u" } else { "-d -n -s -u" },
+                );
+
+                let value = if programs::is_listing(input) {
                     input.lines().next().unwrap_or_default().into()
                 } else {
                     UNKNOWN.to_string()
@@ -106,14 +118,15 @@ impl Walker<'_> {
             Some("-") => value("OLDPWD"),
             Some(to) => to.into(),
         };
-        let mut moved = world.clone();
+        let (mut moved, mut stayed) = (world.clone(), world.clone());
+        stayed.is_unlikely = true;
         moved.set("OLDPWD", [world.here()]);
         moved.enter(&to);
         let is_there =
             !moved.is_lost && (moved.folder.is_dir() || self.made.contains(&*moved.folder));
         End {
             passed: vec![moved],
-            failed: if is_there { Vec::new() } else { vec![world] },
+            failed: if is_there { Vec::new() } else { vec![stayed] },
             output: String::new(),
         }
     }

@@ -6,7 +6,7 @@ use super::{NODES_A_LEVEL, Walker, is_stream};
 use crate::parse::parse;
 use crate::programs::{self, Start, Use};
 use crate::syntax::{Part, Word, name_length};
-use crate::{Effect, Result, UNKNOWN, Usage};
+use crate::{Effect, MAX_DEPTH, Result, UNKNOWN, Usage};
 
 /// The builtins whose arguments can be assignments.
 const DECLARING: [&str; 5] = ["export", "local", "declare", "typeset", "readonly"];
@@ -33,6 +33,10 @@ impl Walker<'_> {
                 .iter()
                 .chain(assignments)
                 .try_for_each(|word| self.assign(word, &mut world))?;
+            let is_local = !["export", "readonly"].contains(&name.as_str());
+            self.locals.extend(
+                words.iter().filter_map(assigned).filter(|_| is_local).map(|it| it.0.to_owned()),
+            );
             return Ok(End::either(vec![world], ""));
         }
         let words = self.fields(words, &mut world)?;
@@ -89,13 +93,16 @@ impl Walker<'_> {
         function.is_called = true;
         let (body, mut inner) = (function.body.clone(), world.clone());
         inner.set("@", args);
+        let outer = std::mem::replace(&mut self.locals, vec!["@".into()]);
         let end = self.run(&body, vec![inner], input)?;
         self.functions.entry(name.into()).and_modify(|it| it.is_running = false);
         // Its definition may be in a branch that is not taken.
         self.note(Effect::Exec([&[name.to_owned()], args].concat()), &world, true);
         let mut worlds =
             Some(end.worlds()).filter(|it| !it.is_empty()).unwrap_or(vec![world.clone()]);
-        worlds.iter_mut().for_each(|it| it.restore("@", &world));
+        for name in std::mem::replace(&mut self.locals, outer) {
+            worlds.iter_mut().for_each(|it| it.restore(&name, &world));
+        }
         Ok(Some(End::either(worlds, end.output)))
     }
 
@@ -103,7 +110,9 @@ impl Walker<'_> {
     pub(super) fn command(&mut self, words: &[String], world: World, input: &str) -> Result<End> {
         match self.deeper(|this| this.builtin(words, world.clone(), input))? {
             Some(end) => {
-                self.note(Effect::Exec(words.to_vec()), &world, true);
+                if !words.is_empty() {
+                    self.note(Effect::Exec(words.to_vec()), &world, true);
+                }
                 Ok(end)
             }
             None => Ok(End::either(vec![world.clone()], self.program(words, &world, input)?)),
@@ -127,12 +136,14 @@ impl Walker<'_> {
         }
         let mut output = programs::output(name, args, input, &world.here());
         self.made.extend((name == "mktemp").then(|| world.folder.join(output.trim_end())));
-        for Start { what, folder, variables, keeps_input } in starts {
+        for Start { what, folder, variables, keeps_input, is_guess } in starts {
             let mut inner = world.clone();
             inner.enter(folder.as_deref().unwrap_or("."));
             variables.into_iter().for_each(|(name, value)| inner.set(&name, [value]));
             let input = if keeps_input { input } else { "" };
-            output = self.deeper(|this| match what {
+            let was_guessing = self.is_guessing;
+            self.is_guessing |= is_guess;
+            let printed = self.deeper(|this| match what {
                 programs::What::Program(words) => this.program(&words, &inner, input),
                 programs::What::File(path) => {
                     this.script_file(&path, inner, input).map(|it| it.output)
@@ -144,6 +155,8 @@ impl Walker<'_> {
                     this.script(&text, inner, input).map(|it| it.output)
                 }
             })?;
+            self.is_guessing = was_guessing;
+            output = if is_guess { output } else { printed };
         }
         Ok(output)
     }
@@ -152,7 +165,13 @@ impl Walker<'_> {
         for it in programs::uses(name, args, input, &world.folder) {
             match it {
                 Use::Sure(usage, path) => {
-                    self.made.extend((name == "mkdir").then(|| world.folder.join(&path)));
+                    let folder = world.folder.join(&path);
+                    self.made.extend(
+                        folder
+                            .ancestors()
+                            .take(if name == "mkdir" { MAX_DEPTH } else { 0 })
+                            .map(Into::into),
+                    );
                     self.file(&path, usage, Some(called), world, false);
                 }
                 Use::Named(path) => self.file(&path, Usage::Read, Some(called), world, true),

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::Walker;
 use super::braces::{Atom, atoms};
-use super::patterns::{plain, trim};
+use super::patterns::{plain, replace, trim};
 use super::world::World;
 use crate::syntax::{Expansion, Node, Part, Word, name_length};
 use crate::{Result, SOME, UNKNOWN};
@@ -31,10 +31,10 @@ impl Fields {
         self.done.extend(self.last.take());
     }
 
-    /// Unknown text may be several arguments. Two are enough to show that.
     fn push_split(&mut self, text: &str, separators: &str) {
+        // Twice the mark shows that it may be several arguments.
         if text == UNKNOWN.to_string() && self.last.is_none() {
-            self.done.push(vec![(UNKNOWN, false)]);
+            self.push(text, false);
         }
         for next in text.chars() {
             match separators.contains(next) && next != UNKNOWN {
@@ -174,13 +174,23 @@ impl Walker<'_> {
                     (None, _) => vec![UNKNOWN.into()],
                     (Some(all), Some('@')) => all.to_vec(),
                     (Some(all), Some('*')) => vec![all.join(" ")],
-                    (Some(all), _) => vec![all.first().cloned().unwrap_or_default()],
+                    (Some(all), _) => {
+                        let index = written.split(['[', ']']).nth(1).and_then(|it| it.parse().ok());
+                        vec![all.get(index.unwrap_or(0)).cloned().unwrap_or(if index.is_some() {
+                            UNKNOWN.into()
+                        } else {
+                            String::new()
+                        })]
+                    }
                 };
                 let other = self.expand(&atoms(word), world, false)?.concat();
                 let is_unset = known.is_none() || values.iter().all(String::is_empty);
                 match operator.chars().last() {
                     Some('#' | '%') => {
                         Ok(values.iter().map(|it| trim(it, operator, &other)).collect())
+                    }
+                    Some('/') => {
+                        Ok(values.iter().map(|it| replace(it, operator, &other)).collect())
                     }
                     Some('=') if is_unset => {
                         world.set(name, [plain(&other)]);

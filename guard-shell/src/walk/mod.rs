@@ -34,6 +34,8 @@ pub fn walk(
         seen: HashSet::new(),
         functions: HashMap::new(),
         made: HashSet::new(),
+        locals: Vec::new(),
+        is_guessing: false,
         start: Instant::now(),
         work: 0,
         depth: 0,
@@ -62,6 +64,9 @@ struct Walker<'a> {
     functions: HashMap<String, Function>,
     /// The folders that earlier commands make.
     made: HashSet<PathBuf>,
+    /// The variables of the function that is running.
+    locals: Vec<String>,
+    is_guessing: bool,
     start: Instant,
     work: usize,
     depth: usize,
@@ -88,7 +93,8 @@ impl Walker<'_> {
 
     fn note(&mut self, effect: Effect, world: &World, is_guess: bool) {
         let is_relative = matches!(&effect, Effect::File { path, .. } if !path.starts_with('/'));
-        let is_guess = is_guess || (world.is_lost && is_relative);
+        let is_guess =
+            is_guess || self.is_guessing || world.is_unlikely || (world.is_lost && is_relative);
         let step = Step { effect, folder: world.folder.to_path_buf(), is_guess };
         if self.seen.insert(step.clone()) {
             self.steps.push(step);
@@ -160,12 +166,15 @@ impl Walker<'_> {
     fn reach(
         &mut self,
         node: &Node,
-        worlds: Vec<World>,
+        mut worlds: Vec<World>,
         otherwise: &[World],
         input: &str,
     ) -> Result<End> {
         if worlds.is_empty() {
             return self.run(node, otherwise.to_vec(), input).map(|_| End::default());
+        }
+        if worlds.iter().all(|it| it.is_unlikely) {
+            worlds.iter_mut().for_each(|it| it.is_unlikely = false);
         }
         self.run(node, worlds, input)
     }
@@ -194,6 +203,7 @@ impl Walker<'_> {
         let mut end = self.run(first, worlds.clone(), input)?;
         for (is_and, node) in others {
             let taken = std::mem::take(if *is_and { &mut end.passed } else { &mut end.failed });
+            end.failed.iter_mut().for_each(|it| it.is_unlikely = true);
             let next = self.reach(node, taken, &worlds, input)?;
             self.spend(next.output.len())?;
             let output = match *is_and || next.output.is_empty() {

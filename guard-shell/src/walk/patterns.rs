@@ -63,6 +63,17 @@ pub fn trim(value: &str, operator: &str, word: &Marked) -> String {
     kept.unwrap_or(value).into()
 }
 
+/// A value after `/` or `//`, unless the pattern has wildcards or an anchor.
+pub fn replace(value: &str, operator: &str, word: &Marked) -> String {
+    let mut halves = word.splitn(2, |it| *it == ('/', true));
+    let (from, to) = (halves.next().unwrap_or_default(), plain(halves.next().unwrap_or_default()));
+    let is_plain = compile(from).is_none() && from.first().is_some_and(|it| !"#%".contains(it.0));
+    match is_plain && value.len().max(word.len()) <= LONGEST && !plain(from).contains(UNKNOWN) {
+        true => value.replacen(&plain(from), &to, if operator == "/" { 1 } else { usize::MAX }),
+        false => UNKNOWN.into(),
+    }
+}
+
 impl Walker<'_> {
     /// The files that a word matches, or else the word.
     pub(super) fn matching(&mut self, word: &Marked, folder: &Path) -> Result<Vec<String>> {

@@ -8,19 +8,22 @@ use crate::UNKNOWN;
 
 /// Beyond this many states, what they disagree on becomes unknown.
 const MAX_WORLDS: usize = 6;
+const LONGEST_PATH: usize = 4096;
 
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone)]
 pub struct World {
     pub folder: Rc<Path>,
     /// Whether a `cd` has left that folder for an unknown one.
     pub is_lost: bool,
+    /// Whether only a failure leads here, while another state goes on.
+    pub is_unlikely: bool,
     /// Each is a list. `@` holds the arguments.
     variables: Rc<BTreeMap<String, Rc<[String]>>>,
 }
 
 impl World {
     pub fn new(folder: &Path) -> Self {
-        Self { folder: folder.into(), is_lost: false, variables: Rc::default() }
+        Self { folder: folder.into(), is_lost: false, is_unlikely: false, variables: Rc::default() }
     }
 
     pub fn get(&self, name: &str) -> Option<Rc<[String]>> {
@@ -45,7 +48,7 @@ impl World {
 
     /// As `cd` does, it takes `..` off the path and follows no link for that.
     pub fn enter(&mut self, path: &str) {
-        if path.contains(UNKNOWN) {
+        if path.contains(UNKNOWN) || path.len() + self.folder.as_os_str().len() > LONGEST_PATH {
             self.is_lost = true;
             return;
         }
@@ -67,6 +70,7 @@ impl World {
     }
 
     fn merged(mut self, other: Self) -> Self {
+        self.is_unlikely &= other.is_unlikely;
         self.is_lost |= other.is_lost || self.folder != other.folder;
         for name in self.variables.clone().keys().chain(other.variables.keys()) {
             if self.get(name) != other.get(name) {
@@ -79,8 +83,13 @@ impl World {
 
 pub fn join(mut worlds: Vec<World>, more: Vec<World>) -> Vec<World> {
     for world in more {
-        if !worlds.contains(&world) {
-            worlds.push(world);
+        let is_same = |it: &&mut World| {
+            (&it.folder, it.is_lost, &it.variables)
+                == (&world.folder, world.is_lost, &world.variables)
+        };
+        match worlds.iter_mut().find(is_same) {
+            Some(same) => same.is_unlikely &= world.is_unlikely,
+            None => worlds.push(world),
         }
     }
     if worlds.len() <= MAX_WORLDS {

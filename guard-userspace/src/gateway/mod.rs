@@ -23,7 +23,7 @@ fn rails(document: &Document, home: &Path) -> Result<Arc<Rails>> {
             "the policy has no rails, so the gateway changes nothing. `extends: [default]` masks secrets"
         );
     }
-    let secrets = Secrets::new().knowing(masks::known()).unwrap_or_default();
+    let secrets = Secrets::new().knowing(guard_host::secrets::for_rails()).unwrap_or_default();
     Ok(Rails::new(rails::load(document)?, masks::key(home)?, secrets.into()).into())
 }
 

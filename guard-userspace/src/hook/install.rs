@@ -1,4 +1,4 @@
-//! Puts the hook in an agent's settings and takes it out, leaving every other byte as it is.
+//! Puts the hook in an agent's settings and takes it out, keeping all else in them.
 
 use std::io::{ErrorKind, Write};
 use std::path::{self, Path, PathBuf};
@@ -7,12 +7,14 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 use guard_host::{Judge, Links, Rules, rails};
 use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Agent;
 use super::event::Stage;
 use crate::cli::HookPlace;
 use crate::launch::advice::shell_word;
+use crate::{files, journals};
 
 const BOM: &str = "\u{feff}";
 /// So that a guard that is missing, or dies, blocks too.
@@ -59,10 +61,11 @@ pub fn install(place: &HookPlace, policy: Option<&Path>) -> Result<()> {
     }
     command += OR_BLOCK;
 
-    let (file, mut is_off) = (settings_file(place)?, false);
-    edit(&file, |settings| {
-        is_off =
+    let file = settings_file(place)?;
+    edit(&file, true, |settings| {
+        let is_off =
             settings.get("disableAllHooks").and_then(|it| it.to_serde_value()) == Some(true.into());
+        ensure!(!is_off, "no hook runs while it sets `disableAllHooks`");
         remove(settings, place.agent);
         let hooks = settings.object_value_or_create("hooks").context("`hooks` is not an object")?;
         for stage in Stage::ALL.into_iter().filter(|it| it.is_of(place.agent)) {
@@ -86,14 +89,13 @@ pub fn install(place: &HookPlace, policy: Option<&Path>) -> Result<()> {
     if place.agent == Agent::Codex {
         writeln!(out, "Codex skips it until you trust it. Start Codex, and do so under /hooks.")?;
     }
-    ensure!(!is_off, "the hook will not run while that file sets `disableAllHooks`");
     Ok(())
 }
 
 pub fn uninstall(place: &HookPlace) -> Result<()> {
-    let (file, mut found) = (settings_file(place)?, false);
-    edit(&file, |settings| {
-        found = remove(settings, place.agent);
+    let file = settings_file(place)?;
+    let found = edit(&file, false, |settings| {
+        remove(settings, place.agent);
         Ok(())
     })?;
     let what = if found { "The hook is out of" } else { "There is no hook of guard's in" };
@@ -114,9 +116,9 @@ fn is_ours(handler: &CstNode, agent: Agent) -> bool {
         && !rest.iter().any(|it| it.ends_with([';', '&', '|']))
 }
 
-/// Takes out the hook and whatever is empty without it, and says whether it was there.
-fn remove(settings: &CstObject, agent: Agent) -> bool {
-    let Some(hooks) = settings.object_value("hooks") else { return false };
+/// Takes out the hook and whatever is empty without it.
+fn remove(settings: &CstObject, agent: Agent) {
+    let Some(hooks) = settings.object_value("hooks") else { return };
     let mut found = false;
     for event in hooks.properties() {
         let Some(groups) = event.array_value() else { continue };
@@ -140,37 +142,55 @@ fn remove(settings: &CstObject, agent: Agent) -> bool {
     if found && hooks.properties().is_empty() {
         settings.get("hooks").into_iter().for_each(|it| it.remove());
     }
-    found
 }
 
-/// The file is replaced whole, where any link leads and with its mode.
-fn edit(file: &Path, change: impl FnOnce(&CstObject) -> Result<()>) -> Result<()> {
+/// What installing did to a file. While the file is still so, undoing that gives back every byte.
+#[derive(Serialize, Deserialize)]
+struct Change {
+    /// Nothing if there was no file.
+    before: Option<String>,
+    after: Option<String>,
+}
+
+/// Changes the file as it was before the hook was installed. It is replaced whole, where any link
+/// leads and with its mode.
+fn edit(
+    file: &Path,
+    installs: bool,
+    change: impl FnOnce(&CstObject) -> Result<()>,
+) -> Result<bool> {
     let real = Links::default().real(file);
+    let name = blake3::hash(real.as_os_str().as_encoded_bytes()).to_hex();
+    let note =
+        journals::private_folder(&guard_host::home()?)?.join(format!("hook-{}.json", &name[..16]));
     let work = || {
-        let before = match fs::read_to_string(&real) {
-            Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
-            text => text?,
+        let now = match fs::read_to_string(&real) {
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            text => Some(text?),
         };
-        let (bom, text) = before.split_at(if before.starts_with(BOM) { BOM.len() } else { 0 });
+        let last = fs::read(&note).ok().and_then(|it| serde_json::from_slice::<Change>(&it).ok());
+        let before = last.filter(|it| it.after == now).map_or(now.clone(), |it| it.before);
+        let whole = before.as_deref().unwrap_or_default();
+        let (bom, text) = whole.split_at(if whole.starts_with(BOM) { BOM.len() } else { 0 });
         let text = if text.trim().is_empty() { "{}\n" } else { text };
         // The agents read plain JSON, and would pass over a file with comments.
         serde_json::from_str::<Value>(text).context("it is not valid JSON")?;
         let root = CstRootNode::parse(text, &Default::default())?;
         change(&root.object_value().context("it is not a JSON object")?)?;
-        let after = root.to_string();
-        if after == text {
-            return Ok(());
+        let after =
+            if root.to_string() == text { before.clone() } else { Some(format!("{bom}{root}")) };
+        match &after {
+            _ if after == now => {}
+            Some(text) => files::replace(&real, text.as_bytes())?,
+            None => fs::remove_file(&real)?,
         }
-        fs::create_dir_all(real.with_file_name(""))?;
-        let mut new = tempfile::NamedTempFile::new_in(real.with_file_name(""))?;
-        if let Ok(about) = real.metadata() {
-            use std::os::unix::fs::{MetadataExt, fchown};
-            new.as_file().set_permissions(about.permissions())?;
-            let _ = fchown(&new, Some(about.uid()), Some(about.gid()));
-        }
-        new.write_all(format!("{bom}{after}").as_bytes())?;
-        new.as_file().sync_all()?;
-        anyhow::Ok(drop(new.persist(&real)?))
+        let is_changed = after != now;
+        let _ = if installs {
+            files::replace(&note, &serde_json::to_vec(&Change { before, after })?)
+        } else {
+            fs::remove_file(&note)
+        };
+        anyhow::Ok(is_changed)
     };
     work().with_context(|| format!("{} is left as it was", file.display()))
 }

@@ -9,14 +9,15 @@ mod texts;
 mod tools;
 
 use std::io::Write;
-use std::sync::{Arc, mpsc};
+use std::mem::ManuallyDrop;
+use std::sync::OnceLock;
 use std::time::Duration;
 use std::{panic, process, thread};
 
 use anyhow::{Context, Result, anyhow};
 use guard_audit::json_line;
-use guard_host::{Judge, Rules, Ruling, UNCLEAR_RULE, rails};
-use guard_policy::{Action, DEFAULT_RULE};
+use guard_host::{Judge, Rules, Ruling, Source, rails};
+use guard_policy::Action;
 
 use self::event::{Event, Stage};
 use self::session::Session;
@@ -29,37 +30,39 @@ pub const FAILED: u8 = 2;
 /// Less than the agents give a hook, since they go on when it times out.
 const PATIENCE: Duration = Duration::from_secs(50);
 
+static EVENT: OnceLock<Event> = OnceLock::new();
+
 pub fn run(agent: Agent, rules: Rules) -> Result<()> {
-    panic::set_hook(Box::new(|about| {
-        say!("the hook failed: {about}");
-        process::exit(FAILED.into())
-    }));
-    let event = Arc::new(in_time(Event::read)?);
+    panic::set_hook(Box::new(move |about| give_up(agent, &anyhow!("the hook failed: {about}"))));
+    thread::Builder::new().spawn(move || {
+        thread::sleep(PATIENCE);
+        give_up(agent, &anyhow!("the hook had no verdict after {} seconds", PATIENCE.as_secs()))
+    })?;
+    let event = Event::read()?;
+    let event = EVENT.get_or_init(|| event);
     let Some(stage) = event.stage() else { return Ok(()) };
-    let its_event = event.clone();
-    let finding = match in_time(move || judge(agent, rules, &its_event, stage)) {
-        // Claude Code shows the model a result whatever the hook's status.
-        Err(error)
-            if agent == Agent::ClaudeCode && !matches!(stage, Stage::Prompt | Stage::Call) =>
-        {
-            Finding::new(
-                Action::Deny,
-                format!("guard: withheld the result, which cannot be judged: {error:#}"),
-            )
-        }
-        judged => judged?,
-    };
-    match reply::of(agent, &event, stage, finding) {
-        Some(reply) => Ok(writeln!(std::io::stdout(), "{}", json_line(&reply))?),
-        None => Ok(()),
-    }
+    let finding = judge(agent, rules, event, stage).unwrap_or_else(|error| give_up(agent, &error));
+    answer(agent, event, stage, finding)
 }
 
-fn in_time<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    let (sender, receiver) = mpsc::channel();
-    thread::Builder::new().stack_size(16 << 20).spawn(move || sender.send(work()).is_ok())?;
-    let late = |_| anyhow!("the hook had no verdict after {} seconds", PATIENCE.as_secs());
-    receiver.recv_timeout(PATIENCE).map_err(late)?
+fn answer(agent: Agent, event: &Event, stage: Stage, finding: Finding) -> Result<()> {
+    let reply = reply::of(agent, event, stage, finding);
+    Ok(reply.iter().try_for_each(|it| writeln!(std::io::stdout(), "{}", json_line(it)))?)
+}
+
+fn give_up(agent: Agent, error: &anyhow::Error) -> ! {
+    // Claude Code shows the model a result whatever the hook's status.
+    if let Some((event, stage)) = EVENT.get().and_then(|it| Some((it, it.stage()?)))
+        && agent == Agent::ClaudeCode
+        && !matches!(stage, Stage::Prompt | Stage::Call)
+    {
+        let message = format!("guard: withheld the result, which cannot be judged: {error:#}");
+        if answer(agent, event, stage, Finding::new(Action::Deny, message)).is_ok() {
+            process::exit(0);
+        }
+    }
+    say!("{error:#}");
+    process::exit(FAILED.into())
 }
 
 fn judge(agent: Agent, rules: Rules, event: &Event, stage: Stage) -> Result<Finding> {
@@ -84,12 +87,17 @@ fn judge(agent: Agent, rules: Rules, event: &Event, stage: Stage) -> Result<Find
     let workspace = rules.workspace.clone().or(started_in).or(Some(event.folder()));
     let profile = rules.profile.clone().or(Some(agent.profile().into()));
     let rules = Rules { workspace, profile, ..rules };
-    let judge = match by_run {
+    let key = if by_run { getrandom::u64()?.to_le_bytes().into() } else { masks::key(&home)? };
+    if stage != Stage::Call && !by_run {
+        let document = ManuallyDrop::new(Source::new(&rules, &home, None)?.document()?);
+        return Ok(text.check(&rails::load(&document)?, &key, false));
+    }
+    // Freeing it would take a tenth of the call.
+    let judge = ManuallyDrop::new(match by_run {
         true => Judge::without_settings(&rules)
             .context("inside a run, the hook's own policy must be readable")?,
         false => Judge::new(&rules)?,
-    };
-    let key = if by_run { getrandom::u64()?.to_le_bytes().into() } else { masks::key(&home)? };
+    });
     let loaded = rails::load(judge.document())?;
     let may_ask = agent == Agent::ClaudeCode && stage == Stage::Call;
     let finding = Finding { refusals, ..text.check(&loaded, &key, may_ask) };
@@ -99,9 +107,8 @@ fn judge(agent: Agent, rules: Rules, event: &Event, stage: Stage) -> Result<Find
 
     session.iter().try_for_each(|it| it.restore(&judge))?;
     let input = finding.content.as_ref().unwrap_or(&event.tool_input);
-    let is_for_the_run = |it: &Ruling| by_run && [DEFAULT_RULE, UNCLEAR_RULE].contains(&&*it.rule);
     let rulings = tools::rulings(&judge, event.tool(), input, &event.folder())?;
-    let ruling = rulings.into_iter().filter(|it| !is_for_the_run(it)).reduce(Ruling::or);
+    let ruling = rulings.into_iter().filter(|it| !by_run || it.names_a_rule()).reduce(Ruling::or);
     let Some(ruling) = ruling else { return Ok(finding) };
     if ruling.action < Action::Deny && ruling.labels != 0 {
         judge.proceed(&ruling);

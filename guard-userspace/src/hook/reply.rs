@@ -10,8 +10,15 @@ use super::Agent;
 use super::event::{Event, Stage};
 use super::texts::{Finding, is_media};
 
-/// The fields of Claude Code's results that take only certain words.
-const TAGS: [&str; 3] = ["type", "mode", "status"];
+/// Whether a text is like the names in Claude Code's results, and so is part of their shape.
+fn is_word(text: &str) -> bool {
+    text.len() <= 32 && text.chars().all(|it| it.is_ascii_alphabetic() || it == '_')
+}
+
+/// Whether a field is of those that take only certain words.
+fn is_tag(key: &str, value: &Value) -> bool {
+    ["type", "mode", "status"].contains(&key) && value.as_str().is_some_and(is_word)
+}
 
 pub fn of(agent: Agent, event: &Event, stage: Stage, finding: Finding) -> Option<Value> {
     let Finding { action, mut message, content, refusals } = finding;
@@ -102,10 +109,10 @@ fn fit(original: &Value, masked: &Value, is_free: bool) -> Value {
         (Value::Object(old), Value::Object(new)) if old.len() == new.len() => {
             let field =
                 |((key, value), (new_key, new_value)): ((&String, &Value), (&String, &Value))| {
-                    let is_kept = is_media(key, old) || (!is_free && TAGS.contains(&key.as_str()));
+                    let is_kept = is_media(key, old) || is_tag(key, value);
                     let value =
                         if is_kept { value.clone() } else { fit(value, new_value, is_free) };
-                    (if is_free { new_key } else { key }.clone(), value)
+                    (if is_free || !is_word(key) { new_key } else { key }.clone(), value)
                 };
             old.iter().zip(new).map(field).collect::<Map<_, _>>().into()
         }
@@ -124,11 +131,11 @@ fn emptied(original: &Value, refusal: &str) -> Value {
         Value::Array(_) => json!([]),
         Value::Object(fields) => {
             let field = |(key, value): (&String, &Value)| match key.as_str() {
-                _ if TAGS.contains(&key.as_str()) => (key.clone(), value.clone()),
+                _ if is_tag(key, value) => (key.clone(), value.clone()),
                 "stdout" | "content" | "result" | "file" => (key.clone(), emptied(value, refusal)),
                 _ => (key.clone(), emptied(value, "")),
             };
-            fields.iter().map(field).collect::<Map<_, _>>().into()
+            fields.iter().filter(|it| is_word(it.0)).map(field).collect::<Map<_, _>>().into()
         }
         _ => original.clone(),
     }

@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::event::{Event, Stage};
-use crate::masks;
 
 /// A hook's verdict, before it is put in an agent's terms.
 #[derive(Serialize, Deserialize)]
@@ -68,7 +67,7 @@ impl Text {
                 .map(|it| (Some(it.tool_name.clone()), without_media(&it.tool_response)))
                 .collect(),
         };
-        Ok(Self { stage, parts, known: masks::known() })
+        Ok(Self { stage, parts, known: guard_host::secrets::for_rails() })
     }
 
     /// A question is left to the agent if it `may_ask`, and is refused if not.

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use guard_host::files::read_small;
 use guard_host::{Judge, Ruling, patched_files};
 use guard_policy::Access::{self, Read, Write};
-use guard_policy::{Action, BUILTIN_RULE, DEFAULT_RULE};
+use guard_policy::{Action, BUILTIN_RULE};
 use guard_rail::Masks;
 use serde_json::Value;
 
@@ -90,7 +90,7 @@ pub fn rulings(judge: &Judge, tool: &str, input: &Value, folder: &Path) -> Resul
             let mut all = files(if changes { &[Write] } else { &[Read] }, &strings(input, &PATHS))?;
             all.extend(strings(input, &["command"]).iter().flat_map(|it| judge.shell(it, folder)));
             all.extend(strings(input, &["url"]).iter().flat_map(|it| judge.connect(it, folder)));
-            all.retain(|it| ![DEFAULT_RULE, guard_host::UNCLEAR_RULE].contains(&&*it.rule));
+            all.retain(Ruling::names_a_rule);
             Ok(all)
         }
     }
