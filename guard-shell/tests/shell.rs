@@ -169,7 +169,7 @@ fn files_and_sites_are_told_from_other_words() {
             "find sub -name .env -exec cat {} +; ls | xargs wc",
             "<sub <sub/…/.env <. <./… <a.txt <b.txt <c <d.md <sub",
         ),
-        ("d=$(mktemp -d); echo >\"$d/x\"; cat \"$(tool)\" $UNSET/y", ">/tmp/tmp.…/x <? <?/y"),
+        ("d=$(mktemp -d); echo >\"$d/x\"; cat \"$(tool)\" $UNSET/y", ">/tmp/tmp.…/x <? <??/y"),
         ("cd \"$(tool)\" && cat x /y", "<x~ </y"),
         ("tool | sh", "hidden"),
         ("source <(tool)", "hidden"),
