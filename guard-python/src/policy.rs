@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use guard_host::{Judge, Rules};
 use guard_policy::Access;
-use guard_rail::{Chain, Config, Detectors, Masks, Secrets};
+use guard_rail::{Chain, Config, Detectors, Masks, Redactor, Secrets};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -17,6 +17,9 @@ use crate::rail::Rail;
 pub struct Policy {
     judge: Judge,
     rails: Vec<Config>,
+    /// It knows those of the environment.
+    secrets: Detectors,
+    masks: Masks,
 }
 
 /// What the rules say of one request.
@@ -27,23 +30,23 @@ pub struct Ruling(guard_host::Ruling);
 impl Policy {
     #[new]
     fn new(py: Python, policy: Option<PathBuf>, workspace: Option<PathBuf>) -> PyResult<Self> {
+        let known = guard_host::secrets::for_rails();
         let load = || -> anyhow::Result<Self> {
             let judge = Judge::new(&Rules { policy, workspace, ..Rules::default() })?;
-            Ok(Self { rails: guard_host::rails::load(judge.document())?, judge })
+            let rails = guard_host::rails::load(judge.document())?;
+            let secrets = Secrets::new().knowing(known).unwrap_or_default().into();
+            Ok(Self { judge, rails, secrets, masks: Masks::random() })
         };
         py.detach(load).map_err(|error| PolicyError::new_err(format!("{error:#}")))
     }
 
-    /// In the policy's order, with masks under a new key. They know the environment's secrets.
+    /// In the policy's order.
     fn rails(&self, py: Python) -> Vec<Rail> {
-        let known = guard_host::secrets::for_rails();
         py.detach(|| {
-            let secrets = Detectors::from(Secrets::new().knowing(known).unwrap_or_default());
-            let masks = Masks::random();
             let rail = |config: &Config| Rail {
                 id: config.id.clone(),
                 priority: config.priority,
-                chain: config.add_to(Chain::new(masks.clone()), &secrets),
+                chain: config.add_to(Chain::new(self.masks.clone()), &self.secrets),
             };
             self.rails.iter().map(rail).collect()
         })
@@ -58,8 +61,14 @@ impl Policy {
         rule(py, || self.judge.file(access, &path, &cwd))
     }
 
+    /// As it stands, and for what it goes on to do, as `sh -c`, `env` and `cat` would.
     fn exec(&self, py: Python, command: Vec<OsString>, cwd: PathBuf) -> PyResult<Ruling> {
-        rule(py, || self.judge.exec(command, &cwd))
+        rule(py, || {
+            let quoted =
+                |it: &OsString| format!("'{}'", it.to_string_lossy().replace('\'', r"'\''"));
+            let line = command.iter().map(quoted).collect::<Vec<_>>().join(" ");
+            Ok(self.judge.exec(command, &cwd)?.or(self.judge.shell(&line, &cwd)?))
+        })
     }
 
     fn shell(&self, py: Python, line: &str, cwd: PathBuf) -> PyResult<Ruling> {
@@ -72,6 +81,19 @@ impl Policy {
 
     fn proceed(&self, ruling: &Ruling) {
         self.judge.proceed(&ruling.0);
+    }
+
+    /// The text with its secrets masked.
+    fn redact(&self, py: Python, text: &str) -> String {
+        py.detach(|| Redactor::new(self.secrets.clone(), self.masks.clone()).redact(text).into())
+    }
+
+    /// A ruling's line, as if it had ended as `action`. Secrets in the target are masked.
+    fn line(&self, py: Python, ruling: &Ruling, action: &str) -> String {
+        let named = guard_policy::Action::ALL.into_iter().find(|it| it.name() == action);
+        let (action, target) =
+            (named.unwrap_or(ruling.0.action), self.redact(py, &ruling.0.target));
+        py.detach(|| guard_host::Ruling { action, target, ..ruling.0.clone() }.to_string())
     }
 }
 
@@ -107,12 +129,5 @@ impl Ruling {
     #[getter]
     fn reason(&self) -> &str {
         self.0.reason.as_deref().unwrap_or_default()
-    }
-
-    /// Its line, as if it had ended as `action`. Secrets in the target are masked.
-    fn line(&self, py: Python, action: &str) -> String {
-        let named = guard_policy::Action::ALL.into_iter().find(|it| it.name() == action);
-        let action = named.unwrap_or(self.0.action);
-        py.detach(|| guard_host::Ruling { action, ..self.0.clone() }.to_string())
     }
 }

@@ -3,7 +3,7 @@ import dataclasses
 import json
 
 import pytest
-from agent_guard import Context, Effects, Refused
+from agent_guard import Context, Effects, Guard, Refused, redact
 from agent_guard.langchain import GuardMiddleware
 from langchain.agents import create_agent
 from langchain.tools import ToolRuntime, tool
@@ -85,9 +85,17 @@ def test_a_reply_is_masked_with_its_calls(loop, guarding):
     raw = {"id": "call-1", "function": {"name": "work", "arguments": json.dumps([f"\n{TOKEN}"])}}
     reply.additional_kwargs = {"tool_calls": [raw]}
     reply.response_metadata = {"logprobs": [TOKEN]}
-    agent = loop(guarding(rail("redact", "after_model")), reply, TOKEN)
+    adapter = {"effects": {"work": Effects(takes_masks=True)}}
+    agent = loop(guarding(rail("redact", "after_model")), reply, TOKEN, adapter=adapter)
     assert TOKEN not in repr(agent.run())
     assert agent.calls[0].startswith(MASK)
+
+
+def test_a_tool_does_not_get_a_mask_for_a_value(loop):
+    for text in (TOKEN, redact(TOKEN)):
+        agent = loop(Guard("default"), calling("work", text=text), "Done.")
+        assert (agent.answer(), agent.calls) == ("Done.", [])
+        assert "is a mask and not the value" in agent.model.prompts[1][-1].content
 
 
 def test_a_withheld_reply_calls_nothing(loop, guarding):

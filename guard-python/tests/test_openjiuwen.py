@@ -2,7 +2,7 @@ import asyncio
 import uuid
 
 import pytest
-from agent_guard import Effects
+from agent_guard import Effects, Guard, redact
 from agent_guard.openjiuwen import GuardRail
 from openjiuwen.core.foundation.llm import AssistantMessage
 from openjiuwen.core.foundation.tool import LocalFunction, ToolCard
@@ -120,6 +120,13 @@ def test_a_call(action, calls, loop, guarding):
     assert (agent.run()["output"], agent.calls) == ("Done.", calls)
     result = agent.model.prompts[1][-1].content
     assert result.startswith("fine" if calls else "guard: denied the call")
+
+
+def test_a_tool_does_not_get_a_mask_for_a_value(loop):
+    for text in (TOKEN, redact(TOKEN)):
+        agent = loop(Guard("default"), work(text), "Done.")
+        assert (agent.run()["output"], agent.calls) == ("Done.", [])
+        assert "is a mask and not the value" in agent.model.prompts[1][-1].content
 
 
 def test_arguments_that_need_mending_are_rejected(loop, guarding):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from agent_guard import Guard, Redact, Refused
-from samples import TOKEN, rail
+from samples import MASK, TOKEN, rail
 
 
 def plain(text):
@@ -43,11 +43,19 @@ def outcome(called):
     return asyncio.run(called) if inspect.iscoroutine(called) else called
 
 
-KINDS = [plain, coroutine, generator, async_generator, Callable(), functools.partial(coroutine)]
+KINDS = [
+    plain,
+    coroutine,
+    generator,
+    async_generator,
+    Callable(),
+    functools.partial(coroutine),
+    lambda text: coroutine(text),
+]
 
 
 @pytest.mark.parametrize("function", KINDS)
-@pytest.mark.parametrize("at", ["before_tool", "after_tool"])
+@pytest.mark.parametrize("at", ["before_tool", "after_tool", "before_model"])
 def test_each_kind_of_function(function, at, guarding):
     assert outcome(function(TOKEN)) == TOKEN
     masking = guarding(rail("redact", at, replacement="gone")).protect(name="t")(function)
@@ -240,3 +248,35 @@ def test_mistakes_show_when_decorating(guarding):
         guard.protect("name")
     with pytest.raises(TypeError, match="name"):
         guard.protect(Callable())
+
+
+def test_the_default_policy_masks_a_result_and_keeps_the_mask_out_of_the_file():
+    guard, path, text = Guard("default"), Path("settings"), f"debug=0\ntoken={TOKEN}\n"
+    path.write_text(text)
+    shown = guard.protect(path.read_text)()
+    assert MASK in shown and TOKEN not in shown
+    # Another guard stands for a later process, with the same conversation.
+    for writer in (guard, Guard("default")):
+        with pytest.raises(Refused, match="is a mask and not the value"):
+            writer.protect(path.write_text)(shown.replace("=0", "=1"))
+    assert path.read_text() == text
+    with pytest.raises(Refused, match="is a mask"):
+        guard.protect(lambda lock, edits: None)(threading.Lock(), [{"new": shown}])
+    assert guard.protect(plain, takes_masks=True)(shown) == shown
+
+
+def test_a_result_that_is_not_for_a_model():
+    guard, lock = Guard("default"), threading.Lock()
+    assert guard.protect(lambda lock: 1)(lock) == 1
+    with pytest.raises(Refused, match="withheld the result.*`to_model`"):
+        guard.protect(plain)(lock)
+    for value in (lock, TOKEN):
+        assert guard.protect(plain, to_model=False)(value) is value
+
+
+def test_a_mask_that_is_meant_for_a_tool_reaches_that_tool(guarding):
+    guard = guarding(rail("redact", "before_tool", tool="plain"))
+    mask = guard.protect(guard.protect(plain))(TOKEN)
+    assert mask.startswith(MASK)
+    with pytest.raises(Refused, match="is a mask"):
+        guard.protect(plain, name="other")(mask)

@@ -102,3 +102,25 @@ def test_always_holds_for_the_whole_line_alone(guarding):
     assert all(guard.check_command(line) for line in ("ls", "ls", "ls; id"))
     assert [it.content for it in questions] == ["ls", "ls; id"]
     assert "'ls; id'" in str(questions[1])
+
+
+def test_a_list_is_followed_as_a_line_is():
+    guard = Guard("default")
+    for rule, command in [
+        ("force-push", ["bash", "-c", "git 'push' --force"]),
+        ("force-push", ["env", "git", "push", "--force"]),
+        ("env-files", ["cat", Path(".env")]),
+    ]:
+        verdict = guard.check_command(command)
+        assert (verdict.allowed, verdict.rule) == (False, rule)
+    for word in ("'; cat .env; '", "$(cat .env)", "", b"\xff"):
+        assert guard.check_command(["echo", word])
+
+
+def test_no_line_shows_a_secret_of_the_environment(guarding, monkeypatch):
+    value, questions = "".join(["plain", "looking", "value"]), []
+    monkeypatch.setenv("SHOP_PASSWORD", value)
+    guard = guarding(rules=[{"id": "a", "action": "ask", "exec": "ls"}], ask=questions.append)
+    for command in (f"ls {value}; id", ["sh", "-c", f"ls {value}; id"]):
+        lines = f"{guard.check_command(command)} {questions[-1]}"
+        assert value not in lines and lines.count("SHOP_PASSWORD") == 3 and "; id" in lines

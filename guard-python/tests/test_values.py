@@ -99,6 +99,7 @@ class Broken(collections.UserDict):
         (cyclic, "contains itself"),
         (lambda: nested(5000), "nested more than"),
         (lambda: nested(60, width=2), "values"),
+        (lambda: range(10**15), "values"),
         (lambda: ["a" * 2**20] * 1000, "characters"),
         (lambda: 10**5000, "too long"),
         (lambda: iter([TOKEN]), "cannot read a list_iterator"),

@@ -7,10 +7,11 @@ from typing import TypeVar
 from . import _native
 from ._consent import Consent
 from ._context import Context
+from ._masks import Masks
 from ._rails import OwnRail, PolicyRail, judge_content
 from ._requests import Effects, Path, RequestKind, judge_effects, rule_on, settle
 from ._steps import Steps
-from ._verdicts import Point, Verdict, conclude, rail_record
+from ._verdicts import Point, Verdict, conclude, rail_record, report
 
 T = TypeVar("T")
 
@@ -23,6 +24,7 @@ class Checker:
     rails: tuple[PolicyRail | OwnRail, ...]
     context: Context
     consent: Consent
+    masks: Masks
 
     def has_rails_at(self, point: Point) -> bool:
         """At one of the model's points."""
@@ -30,6 +32,12 @@ class Checker:
 
     def content(self, point: Point, content: T, tool: str | None = None) -> Steps[Verdict[T]]:
         return judge_content(self.rails, point, tool, content, self.context, self.consent)
+
+    def result_for_model(self, result: T) -> Steps[Verdict[T]]:
+        """Its records speak of a result, so that a model can tell that the tool has run."""
+        return judge_content(
+            self.rails, "before_model", None, result, self.context, self.consent, "after_tool"
+        )
 
     def request(
         self, kind: RequestKind, target: object, cwd: Path | None = None
@@ -39,12 +47,20 @@ class Checker:
 
     def call(self, tool: str, arguments: T, effects: Effects | None) -> Steps[Verdict[T]]:
         """The rails, and then the rules on the arguments as the tool would get them."""
+        effects = effects or Effects()
+        if isinstance(arguments, Mapping) and not effects.takes_masks:
+            if reason := self.masks.objection(tool, arguments):
+                records = [rail_record("before_tool", "builtin", "deny", reason)]
+                report(records)
+                return conclude(records, arguments)
         verdict = yield from self.content("before_tool", arguments, tool)
         if not verdict:
             return verdict
         arguments = verdict.enforce()
         if isinstance(arguments, Mapping):
-            records = yield from judge_effects(effects or Effects(), arguments, self.request)
+            if verdict.decision == "redact":
+                self.masks.note(tool, arguments)
+            records = yield from judge_effects(effects, arguments, self.request)
         else:
             reason = "The arguments are not an object with a value for each name."
             records = [rail_record("before_tool", "builtin", "deny", reason)]

@@ -8,6 +8,7 @@ from . import _native
 from ._checker import Checker
 from ._consent import Asker, Consent
 from ._context import Context, current, names
+from ._masks import Masks
 from ._protect import protect
 from ._rails import OwnRail, PolicyRail, RailFunction, point_of
 from ._requests import Command, Effects, Path, text_of
@@ -38,7 +39,7 @@ class Guard:
         ask: Asker | None = None,
         context: Context | None = None,
     ) -> None:
-        self._consent = Consent(ask)
+        self._consent, self._masks = Consent(ask), Masks()
         self._context = _context_of(context) or Context()
         self._policy = _native.Policy(
             None if policy is None else text_of("policy", policy),
@@ -77,7 +78,7 @@ class Guard:
         return await arun(self._checker().request(_access_of(access), path, cwd))
 
     def check_command(self, command: Command, *, cwd: Path | None = None) -> Verdict[None]:
-        """Judges a shell's command line, or a list of one program and its arguments."""
+        """Judges all that a shell's command line, or a program with its arguments, would do."""
         return run(self._checker().request("exec", command, cwd))
 
     async def acheck_command(self, command: Command, *, cwd: Path | None = None) -> Verdict[None]:
@@ -127,6 +128,8 @@ class Guard:
         commands: Names = (),
         addresses: Names = (),
         skip: Names = (),
+        takes_masks: bool = False,
+        to_model: bool = True,
     ) -> Callable[P, T]: ...
     @overload
     def protect(
@@ -139,6 +142,8 @@ class Guard:
         commands: Names = (),
         addresses: Names = (),
         skip: Names = (),
+        takes_masks: bool = False,
+        to_model: bool = True,
     ) -> Callable[[Callable[P, T]], Callable[P, T]]: ...
     def protect(
         self,
@@ -151,18 +156,28 @@ class Guard:
         commands: Names = (),
         addresses: Names = (),
         skip: Names = (),
+        takes_masks: bool = False,
+        to_model: bool = True,
     ) -> Any:
         """A decorator that checks a tool's arguments and results, and raises `Refused`.
 
         `name` is the tool's name in the policy: the function's unless given.
         `reads`, `writes`, `commands` and `addresses` name the parameters that are put to the rules.
         `skip` names those that do not come from the model, and that rails are not to see.
+        `takes_masks` lets a call have a mask in a value's place, which is otherwise refused.
+        `to_model` says that results are on their way to a model, so `before_model` rails see them.
         """
-        effects = Effects(reads=reads, writes=writes, commands=commands, addresses=addresses)
+        effects = Effects(
+            reads=reads,
+            writes=writes,
+            commands=commands,
+            addresses=addresses,
+            takes_masks=takes_masks,
+        )
         skipped = set(names("skip", skip))
 
         def decorate(function: Callable[..., Any]) -> Any:
-            return protect(function, self._checker, name, effects, skipped)
+            return protect(function, self._checker, name, effects, skipped, to_model)
 
         return decorate if function is None else decorate(function)
 
@@ -174,7 +189,7 @@ class Guard:
 
     def _checker(self, context: Context | None = None) -> Checker:
         context = _context_of(context) or current.get() or self._context
-        return Checker(self._policy, self._rails, context, self._consent)
+        return Checker(self._policy, self._rails, context, self._consent, self._masks)
 
     def _content(
         self, point: Point, content: T, tool: str | None, context: Context | None

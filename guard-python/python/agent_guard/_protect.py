@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import inspect
-from collections.abc import AsyncGenerator, Callable, Generator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from typing import Any
 
 from ._checker import Checker
@@ -18,12 +18,17 @@ class _Tool:
     """The checks before and after one function."""
 
     def __init__(
-        self, function: Callable[..., Any], name: str | None, effects: Effects, skip: set[str]
+        self,
+        function: Callable[..., Any],
+        name: str | None,
+        effects: Effects,
+        skip: set[str],
+        to_model: bool,
     ) -> None:
         self.name = name or getattr(function, "__name__", "")
         if not self.name or not isinstance(self.name, str):
             raise TypeError("give the tool's name as a str: protect(name=...)")
-        self.signature, self.effects = inspect.signature(function), effects
+        self.signature, self.effects, self.to_model = inspect.signature(function), effects, to_model
         parameters = self.signature.parameters
         declared = {name for _, name in effects.parameters()}
         if unknown := (declared | skip) - parameters.keys():
@@ -60,7 +65,10 @@ class _Tool:
         return bound.args, bound.kwargs
 
     def after(self, checker: Checker, result: Any) -> Steps[Any]:
-        return (yield from checker.content("after_tool", result, self.name)).enforce()
+        result = (yield from checker.content("after_tool", result, self.name)).enforce()
+        if self.to_model:
+            result = (yield from checker.result_for_model(result)).enforce()
+        return result
 
 
 def protect(
@@ -69,26 +77,34 @@ def protect(
     name: str | None,
     effects: Effects,
     skip: set[str],
+    to_model: bool,
 ) -> Any:
     """A function of the same kind and signature. `checker` is called anew for each call."""
     if isinstance(function, staticmethod | classmethod):
-        return type(function)(protect(function.__func__, checker, name, effects, skip))
+        return type(function)(protect(function.__func__, checker, name, effects, skip, to_model))
     if not callable(function) or isinstance(function, type):
         raise TypeError(
             f"protect takes a function, not {type(function).__name__}: "
             "put it nearest to `def`, and give its options by name"
         )
-    tool = _Tool(function, name, effects, skip)
+    tool = _Tool(function, name, effects, skip, to_model)
 
     def plain(*args: Any, **kwargs: Any) -> Any:
         checks = checker()
         args, kwargs = run(tool.before(checks, args, kwargs))
-        return run(tool.after(checks, function(*args, **kwargs)))
+        result = function(*args, **kwargs)
+        # As from an async function beneath a sync decorator.
+        if inspect.iscoroutine(result):
+            return awaited(checks, result)
+        return run(tool.after(checks, result))
+
+    async def awaited(checks: Checker, result: Awaitable[Any]) -> Any:
+        return await arun(tool.after(checks, await result))
 
     async def coroutine(*args: Any, **kwargs: Any) -> Any:
         checks = checker()
         args, kwargs = await arun(tool.before(checks, args, kwargs))
-        return await arun(tool.after(checks, await function(*args, **kwargs)))
+        return await awaited(checks, function(*args, **kwargs))
 
     def generator(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
         checks = checker()

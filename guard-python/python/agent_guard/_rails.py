@@ -5,7 +5,7 @@ import json
 import re
 import secrets
 from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, TypeVar, get_args
 
 from . import _native
@@ -88,6 +88,7 @@ class _Passage:
     content: str
     context: Context
     consent: Consent
+    worded_as: Point
     records: list[Record] = field(default_factory=list)
 
     def note(
@@ -98,7 +99,8 @@ class _Passage:
         level: Level | None = None,
         asked: bool = False,
     ) -> None:
-        self.records.append(rail_record(self.point, rail, decision, reason, level, asked))
+        record = rail_record(self.worded_as, rail, decision, reason, level, asked)
+        self.records.append(replace(record, kind=self.point))
 
     def is_denied(self) -> bool:
         return bool(self.records) and self.records[-1].decision == "deny"
@@ -201,12 +203,13 @@ def judge_content(
     content: T,
     context: Context,
     consent: Consent,
+    worded_as: Point | None = None,
 ) -> Steps[Verdict[T]]:
     """Each rail sees the last one's output, and the first denial ends it."""
     rails = [rail for rail in rails if rail.applies(point, tool)]
     if not rails:
         return conclude((), content)
-    passage = _Passage(point, view(tool), "null", context, consent)
+    passage = _Passage(point, view(tool), "null", context, consent, worded_as or point)
     try:
         seen = view(content)
         passage.content = first = json.dumps(seen, ensure_ascii=False)

@@ -3,8 +3,9 @@
 import hashlib
 import json
 import os
+import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Literal, cast
 
 from . import _native
@@ -12,6 +13,7 @@ from ._consent import Consent, Question
 from ._context import Context, names
 from ._steps import Steps
 from ._text import redact
+from ._values import view
 from ._verdicts import Decision, Record, Verdict, conclude, report
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
@@ -19,6 +21,13 @@ Command = str | Sequence[Path]
 RequestKind = Literal["read", "write", "exec", "connect"]
 
 _PATH_MAX = 4096
+# Reads come first, so that a label that one sets holds for the rest of the same call.
+_KINDS: dict[str, RequestKind] = {
+    "reads": "read",
+    "commands": "exec",
+    "writes": "write",
+    "addresses": "connect",
+}
 
 
 def text_of(what: str, given: object) -> str:
@@ -70,9 +79,9 @@ def settle(
     """Asks, if the rule says so. If the request may go on, its labels are set."""
     decision, objection, asked = ruling.action, None, ruling.action == "ask"
     if asked:
-        objection = yield from consent.objection(_question(ruling, given, context))
+        objection = yield from consent.objection(_question(policy, ruling, given, context))
         decision = "allow" if objection is None else "deny"
-    line, reason = ruling.line(decision), ruling.reason
+    line, reason = policy.line(ruling, decision), ruling.reason
     if objection is not None:
         line += f"{'' if reason else ':'} {objection}"
         reason = f"{reason} {objection}".lstrip()
@@ -84,12 +93,15 @@ def settle(
     return verdict
 
 
-def _question(ruling: _native.Ruling, given: object, context: Context) -> Question:
+def _question(
+    policy: _native.Policy, ruling: _native.Ruling, given: object, context: Context
+) -> Question:
     # A ruling names one part of a command line, but a yes lets all of the line run.
     about = json.dumps([context.user, ruling.rule, ruling.kind, ruling.target, repr(given)])
-    key, line = hashlib.sha256(about.encode()).hexdigest(), ruling.line("ask")
-    if isinstance(given, str) and given not in ruling.target:
-        line += f" The whole request is {redact(given)!r}."
+    key, line = hashlib.sha256(about.encode()).hexdigest(), policy.line(ruling, "ask")
+    whole = shlex.join(map(os.fsdecode, given)) if isinstance(given, list | tuple) else given
+    if isinstance(whole, str) and whole not in ruling.target:
+        line += f" The whole request is {policy.redact(view(whole))!r}."
     return Question(
         ruling.kind, ruling.rule, ruling.reason, ruling.target, given, context, key, line
     )
@@ -97,22 +109,24 @@ def _question(ruling: _native.Ruling, given: object, context: Context) -> Questi
 
 @dataclass(frozen=True, kw_only=True)
 class Effects:
-    """Which of a tool's parameters are files read, commands, files written and addresses."""
+    """Which of a tool's parameters are files read, commands, files written and addresses.
+
+    With `takes_masks`, a call may have a mask in a value's place.
+    """
 
     reads: str | Iterable[str] = ()
     commands: str | Iterable[str] = ()
     writes: str | Iterable[str] = ()
     addresses: str | Iterable[str] = ()
+    takes_masks: bool = False
 
     def __post_init__(self) -> None:
-        for it in fields(self):
-            object.__setattr__(self, it.name, names(it.name, getattr(self, it.name)))
+        for it in _KINDS:
+            object.__setattr__(self, it, names(it, getattr(self, it)))
 
     def parameters(self) -> Iterator[tuple[RequestKind, str]]:
-        """Reads come first, so that a label that one sets holds for the rest of the same call."""
-        kinds: tuple[RequestKind, ...] = ("read", "exec", "write", "connect")
-        for kind, it in zip(kinds, fields(self), strict=True):
-            yield from ((kind, name) for name in getattr(self, it.name))
+        for it, kind in _KINDS.items():
+            yield from ((kind, name) for name in getattr(self, it))
 
 
 def judge_effects(

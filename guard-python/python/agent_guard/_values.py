@@ -6,6 +6,7 @@ import datetime
 import decimal
 import enum
 import ipaddress
+import itertools
 import math
 import re
 import sys
@@ -147,7 +148,8 @@ def _open(value: Any) -> tuple[list[Any] | dict[Any, Any] | None, Callable[[Any]
     if isinstance(value, list | tuple | set | frozenset):
         return list(value), kind
     if isinstance(value, Set | ValuesView | range):
-        return list(value), _as_is
+        # A range can be longer than memory.
+        return list(itertools.islice(value, MAX_VALUES + 1)), _as_is
     if isinstance(value, _pydantic("BaseModel")):
         computed = {name: getattr(value, name) for name in _computed(value)}
         return dict(iter(value)) | computed, lambda entries: _updated_model(value, entries)
@@ -228,7 +230,7 @@ def _leaf(value: Any) -> Any:
         return None
     raise Unjudgeable(
         f"Rails cannot read a {type(value).__qualname__}. Use plain data, a dataclass or a "
-        "pydantic model, or name the parameter in `skip` if it does not come from the model."
+        "pydantic model. `protect` has `skip` and `to_model` for what no model gives or gets."
     )
 
 
