@@ -142,6 +142,9 @@ pub struct Event {
     /// The IP address behind a target that is a host name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub address: Option<String>,
+    /// For an exec, the nearest process above it in the run that has started a program.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<u32>,
     /// Whether the question went to a person.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub asked: bool,

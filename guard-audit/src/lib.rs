@@ -21,7 +21,7 @@ pub use error::Error;
 pub use escape::{inert, json_line, text};
 pub use event::{Batch, Decision, Event, Kind, Process, Run};
 pub use parse::{parse_since, parse_size};
-pub use record::{Filter, Page, Record};
+pub use record::{Count, Filter, Found, Page, Query, Record, Tally};
 #[cfg(feature = "store")]
 pub use store::{DEFAULT_SIZE_LIMIT, FORMAT, MIN_SIZE_LIMIT, Store, Verified};
 pub use view::View;

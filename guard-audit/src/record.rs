@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Decision, Kind};
+use crate::{Decision, Kind, Run};
 
 /// A stored event with its run and process: one line of `guard audit --json`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,6 +43,9 @@ pub struct Record {
     /// The IP address behind a target that is a host name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub address: Option<String>,
+    /// For an exec, the nearest process above it in the run that has started a program.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<u32>,
     /// Whether the question went to a person.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub asked: bool,
@@ -72,6 +75,65 @@ pub struct Page {
     pub next: u64,
     /// Whether the store holds records after `next` that have yet to be looked at.
     pub more: bool,
+}
+
+/// A search, which goes from the newest record back.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Query {
+    /// What a record must meet.
+    pub filter: Filter,
+    /// Text in its target, rule or program, or words in this order in its command. The case of
+    /// ASCII letters does not count.
+    pub text: String,
+    /// Only this rule.
+    pub rule: Option<String>,
+    /// Only seqs above this.
+    pub after: u64,
+    /// Only seqs below this.
+    pub before: Option<u64>,
+    /// The most records to return.
+    pub limit: usize,
+}
+
+/// One bounded step of a search.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Found {
+    /// The matches, from the newest on.
+    pub records: Vec<Record>,
+    /// The seq of the store's newest record.
+    pub newest: u64,
+    /// Pass this as `before` to go on. There is none once all has been looked at.
+    pub before: Option<u64>,
+}
+
+/// The sums of one bounded step through the store.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tally {
+    /// The runs that were met.
+    pub runs: Vec<Run>,
+    /// One for each run, minute, kind, decision and rule.
+    pub counts: Vec<Count>,
+    /// Pass this as `after` to go on.
+    pub next: u64,
+    /// The seq of the store's newest record.
+    pub newest: u64,
+}
+
+/// How often one rule gave one decision in a minute.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Count {
+    /// Its place in [`Tally::runs`].
+    pub run: usize,
+    /// That of the first such record, in milliseconds since the Unix epoch.
+    pub time: i64,
+    /// What they are about.
+    pub kind: Kind,
+    /// What finally happened.
+    pub decision: Decision,
+    /// The start of the rule's id.
+    pub rule: String,
+    /// The sum of their counts.
+    pub count: u64,
 }
 
 mod rfc3339 {

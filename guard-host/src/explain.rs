@@ -104,7 +104,14 @@ impl<'p> Asker<'_, 'p> {
 
     /// A program that is not installed here is judged by the name given.
     pub fn exec(self, command: Vec<OsString>) -> Result<Answer<'p>> {
-        let chain = self.chain(command)?;
+        ensure!(command.first().is_some_and(|it| !it.is_empty()), "the command names no program");
+        let called = self.program(command[0].as_ref()).unwrap_or(command[0].clone().into());
+        self.started(&called, command)
+    }
+
+    /// The file at this path, with these words as its `argv`.
+    pub fn started(self, called: &Path, command: Vec<OsString>) -> Result<Answer<'p>> {
+        let chain = self.chain(called.as_os_str().as_bytes().into(), command)?;
         let (path, argv) = chain.first();
         let shown: Vec<String> =
             [path].into_iter().chain(argv[1..].iter().map(Vec::as_slice)).map(text).collect();
@@ -121,10 +128,7 @@ impl<'p> Asker<'_, 'p> {
         find_program(&if is_path { self.folder.join(name) } else { name.to_owned() })
     }
 
-    fn chain(self, command: Vec<OsString>) -> Result<Chain> {
-        ensure!(command.first().is_some_and(|it| !it.is_empty()), "the command names no program");
-        let called = self.program(command[0].as_ref());
-        let called = called.map_or(command[0].clone(), OsString::from).into_vec();
+    fn chain(self, called: Vec<u8>, command: Vec<OsString>) -> Result<Chain> {
         let open = |name: &[u8]| {
             let path = self.real(path_of(name)).map_err(|_| nix::errno::Errno::ENOENT)?;
             let mut head = [0; HEAD_BYTES];

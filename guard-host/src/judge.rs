@@ -95,7 +95,11 @@ pub struct Judge {
 impl Judge {
     /// With the policy that a run would have.
     pub fn new(rules: &Rules) -> Result<Self> {
-        let source = Source::new(rules, &crate::home()?, None)?;
+        Self::of(&Source::new(rules, &crate::home()?, None)?)
+    }
+
+    /// With the policy of a source.
+    pub fn of(source: &Source) -> Result<Self> {
         let document = source.document()?;
         Ok(Self { policy: source.compile(&document, &[])?, document, labels: 0.into() })
     }

@@ -30,4 +30,4 @@ pub use judge::{Judge, Ruling};
 pub use links::Links;
 pub use machine::Machine;
 pub use rules::Rules;
-pub use source::{Source, choose, home, listed_home, profile_of};
+pub use source::{Source, choose, home, listed_home, own_policy, profile_of};

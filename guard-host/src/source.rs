@@ -13,6 +13,7 @@ use crate::{Links, Machine, Rules, flags, rails, state};
 
 const SYSTEM_CONFIG: &str = "/etc/guard";
 const USER_CONFIG: &str = ".config/guard";
+const POLICY_FILE: &str = "policy.yaml";
 const PROJECT_FILE: &str = ".guard.yaml";
 
 /// The home folder that the password database gives this process's user.
@@ -34,11 +35,14 @@ fn is_there(file: &Path) -> bool {
     !file.symlink_metadata().is_err_and(is_absent)
 }
 
+/// Where the user's own policy is, if they have one.
+pub fn own_policy(home: &Path) -> PathBuf {
+    home.join(USER_CONFIG).join(POLICY_FILE)
+}
+
 /// The named policy, or else the user's, the system's or the built-in one.
 pub fn choose(named: Option<&Path>, home: &Path) -> PathBuf {
-    let mut usual = [home.join(USER_CONFIG), SYSTEM_CONFIG.into()]
-        .into_iter()
-        .map(|folder| folder.join("policy.yaml"));
+    let mut usual = [own_policy(home), Path::new(SYSTEM_CONFIG).join(POLICY_FILE)].into_iter();
     named.map(Path::to_owned).or_else(|| usual.find(|it| is_there(it))).unwrap_or("default".into())
 }
 
@@ -66,6 +70,8 @@ pub struct Source {
     pub policy: PathBuf,
     /// The file that `--learn` will write.
     pub learned: Option<PathBuf>,
+    /// Text that stands in for the policy's file.
+    pub draft: Option<String>,
     /// With `--gateway`, where the gateways listen.
     pub gateways: Vec<String>,
     /// Where they lead.
@@ -79,14 +85,24 @@ pub struct Source {
 impl Source {
     /// `command` is the program that the run starts.
     pub fn new(rules: &Rules, home: &Path, command: Option<&Path>) -> Result<Self> {
-        let workspace = workspace(rules)?;
+        Self::in_workspace(rules, home, command, workspace(rules)?)
+    }
+
+    /// For a workspace that is given by an absolute path, and may be gone.
+    pub fn in_workspace(
+        rules: &Rules,
+        home: &Path,
+        command: Option<&Path>,
+        workspace: PathBuf,
+    ) -> Result<Self> {
         let profile = rules.profile.clone().or_else(|| profile_of(command?));
         Ok(Self {
             policy: choose(rules.policy.as_deref(), home),
             learned: None,
+            draft: None,
             gateways: Vec::new(),
             upstreams: Vec::new(),
-            machine: Machine::new(home, &workspace.canonicalize()?, command),
+            machine: Machine::new(home, &Links::default().real(&workspace), command),
             workspace,
             rules: Rules {
                 profile: profile.filter(|name| name != "none"),
@@ -132,6 +148,7 @@ impl Source {
             keep_env: &self.rules.keep_env,
             learns: self.learned.is_some(),
             projects: &projects,
+            draft: self.draft.as_deref(),
         };
         Ok(Document::load_with(&self.policy, self.home(), &layers)?)
     }

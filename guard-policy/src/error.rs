@@ -114,6 +114,16 @@ impl Error {
         self.0.excerpt.as_ref().map(|excerpt| excerpt.number)
     }
 
+    /// The name of the file at fault.
+    pub fn file(&self) -> Option<&str> {
+        self.0.excerpt.as_ref().map(|excerpt| &*excerpt.file)
+    }
+
+    /// What is wrong, and how to fix it.
+    pub fn words(&self) -> (&str, Option<&str>) {
+        (&self.0.flaw.message, self.0.flaw.help.as_deref())
+    }
+
     /// The source text at fault.
     pub fn underlined(&self) -> Option<&str> {
         self.0.excerpt.as_ref().map(|excerpt| &excerpt.line[excerpt.underlined.clone()])

@@ -43,7 +43,7 @@ mod verdict;
 
 pub use context::{Context, Protected};
 pub use document::{
-    Document, Expectation, Expectations, Exposure, GATEWAY_RULE, Layers, Limits, Rail, Step,
+    Document, Draft, Expectation, Expectations, Exposure, GATEWAY_RULE, Layers, Limits, Rail, Step,
     is_built_in, profiles, schema,
 };
 pub use error::Error;

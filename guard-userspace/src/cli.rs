@@ -28,6 +28,8 @@ pub enum Cli {
     },
     /// Read the audit stream
     Audit(Audit),
+    /// See runs, answer questions and edit the policy in a browser
+    Console(Console),
     /// Check, print or question a policy
     #[command(subcommand)]
     Policy(Policy),
@@ -195,6 +197,19 @@ pub struct Gateway {
     /// Its claim with the user's roles, such as realm_access.roles
     #[arg(long, value_name = "CLAIM", default_value = "roles", requires = "jwt_key")]
     pub jwt_roles: String,
+}
+
+#[derive(Args)]
+pub struct Console {
+    /// A port, or an address on loopback [default: any free port]
+    #[arg(long, value_name = "ADDR", default_value = "0", hide_default_value = true)]
+    pub listen: String,
+    /// Only print the link
+    #[arg(long)]
+    pub no_open: bool,
+    /// The policy file to edit [default: ~/.config/guard/policy.yaml]
+    #[arg(long, value_name = "FILE")]
+    pub policy: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]

@@ -10,6 +10,7 @@ mod ask;
 mod broker;
 mod cli;
 mod commands;
+mod console;
 mod control;
 mod daemon;
 mod files;
@@ -112,6 +113,7 @@ fn execute(cli: Cli) -> anyhow::Result<u8> {
             hook::install::install(&place, policy.as_deref())?
         }
         Cli::Hook(Hook::Uninstall(place)) => hook::install::uninstall(&place)?,
+        Cli::Console(options) => console::run(layout, &options)?,
         Cli::Doctor { json } => return commands::doctor::run(&layout, json),
         Cli::Daemon { audit_size } => daemon::serve(layout, audit_size)?,
         Cli::Audit(options) => commands::audit::run(&layout, &options)?,

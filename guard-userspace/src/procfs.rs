@@ -63,3 +63,10 @@ pub fn cgroup(pid: i32) -> Option<String> {
 pub fn environment_start(pid: i32) -> Option<u64> {
     stat(pid, 50).filter(|address| *address != 0)
 }
+
+/// A process's parent. Its name, which may hold anything, ends at the last bracket.
+pub fn parent(pid: u32) -> Option<u32> {
+    let stat = read(&format!("/proc/{pid}/stat"), 128);
+    let after = stat.rsplit(|byte| *byte == b')').next()?;
+    str::from_utf8(after).ok()?.split(' ').nth(2)?.parse().ok()
+}

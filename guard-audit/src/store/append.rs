@@ -91,9 +91,11 @@ impl Appender<'_> {
 
             for (seq, event) in events() {
                 let [rule, target] = [&event.rule, &event.target].map(|it| cut(it, LONGEST_FIELD));
-                let [reason, operation, address] =
-                    [&event.reason, &event.operation, &event.address]
-                        .map(|it| it.as_deref().map(|it| cut(it, LONGEST_FIELD)));
+                let parent = event.parent.map(|pid| pid.to_string());
+                let address =
+                    if event.kind == crate::Kind::Exec { &parent } else { &event.address };
+                let [reason, operation, address] = [&event.reason, &event.operation, address]
+                    .map(|it| it.as_deref().map(|it| cut(it, LONGEST_FIELD)));
                 let mut row = Row {
                     seq,
                     run: self.run,

@@ -13,6 +13,7 @@ mod prune;
 mod query;
 mod row;
 mod schema;
+mod survey;
 #[cfg(test)]
 mod tests;
 mod verify;

@@ -9,10 +9,10 @@ use super::Store;
 use super::head::Damage;
 use super::lane::Lane;
 use super::row::{self, Row};
-use crate::{Error, Filter, Page, Record, Run};
+use crate::{Error, Filter, Kind, Page, Record, Run};
 
-const PAGE_RECORDS: usize = 2000;
-const PAGE_BYTES: usize = 1 << 20;
+pub const PAGE_RECORDS: usize = 2000;
+pub const PAGE_BYTES: usize = 1 << 20;
 /// The most rows that one page looks at, matching or not.
 const PAGE_ROWS: usize = 20_000;
 /// Roughly what a record takes as JSON besides its text.
@@ -75,7 +75,7 @@ impl Store {
 }
 
 /// A filter at work on one snapshot.
-struct Search<'a> {
+pub struct Search<'a> {
     db: &'a Connection,
     filter: &'a Filter,
     /// Runs met lately; `None` for those that the filter rules out.
@@ -91,7 +91,7 @@ struct Command {
 }
 
 impl<'a> Search<'a> {
-    fn new(db: &'a Connection, filter: &'a Filter) -> Self {
+    pub fn new(db: &'a Connection, filter: &'a Filter) -> Self {
         Self { db, filter, runs: HashMap::new(), commands: HashMap::new() }
     }
 
@@ -103,7 +103,7 @@ impl<'a> Search<'a> {
     }
 
     /// Narrows the seqs to look at to those of the runs that match, where that is worth a query.
-    fn range(&self, after: u64, newest: u64) -> Result<[i64; 2], Error> {
+    pub fn range(&self, after: u64, newest: u64) -> Result<[i64; 2], Error> {
         let Filter { run, uid, .. } = self.filter;
         let runs = match run {
             Some(_) => "(run_id = ?1 OR name = ?1) AND ifnull(uid = ?2, true)",
@@ -143,7 +143,7 @@ impl<'a> Search<'a> {
     }
 
     /// The whole record and roughly its size, if the row matches.
-    fn record(&mut self, row: &Row, lane: Lane) -> Result<Option<(Record, usize)>, Error> {
+    pub fn record(&mut self, row: &Row, lane: Lane) -> Result<Option<(Record, usize)>, Error> {
         let Some(run) = self.matching_run(row)?.cloned() else { return Ok(None) };
         let command = match self.commands.entry((lane, row.command)) {
             Entry::Occupied(known) => known.into_mut(),
@@ -171,13 +171,14 @@ impl<'a> Search<'a> {
             count: row.count,
             reason: row.reason.map(str::to_owned),
             operation: row.operation.map(str::to_owned),
-            address: row.address.map(str::to_owned),
+            address: row.address.filter(|_| row.kind != Kind::Exec).map(str::to_owned),
+            parent: row.address.filter(|_| row.kind == Kind::Exec).and_then(|it| it.parse().ok()),
             asked: row.asked,
         };
         Ok(Some((record, size)))
     }
 }
 
-fn malformed(seq: u64) -> Error {
+pub fn malformed(seq: u64) -> Error {
     Damage::new(seq, "it, its run or its command is malformed or missing").into()
 }

@@ -29,8 +29,10 @@ pub struct Row<'a> {
 
 impl<'a> Row<'a> {
     /// SQL for the rows of some lanes that meet a condition, merged in order as they are read.
+    /// In the condition, `{lane}` is the lane's name.
     pub fn select(lanes: &[Lane], condition: &str, order: &str) -> String {
         let select = |lane: &Lane| {
+            let condition = condition.replace("{lane}", lane.name());
             format!("SELECT {COLUMNS}, {} FROM {} WHERE {condition}", *lane as u8, lane.name())
         };
         let selects: Vec<_> = lanes.iter().map(select).collect();
@@ -109,6 +111,15 @@ pub fn newest_seq(db: &Connection) -> Result<u64, Error> {
     let mut select = db.prepare_cached(
         "SELECT max(0, ifnull((SELECT max(seq) FROM routine), 0),
                        ifnull((SELECT max(seq) FROM notable), 0))",
+    )?;
+    Ok(select.query_row([], |row| row.get::<_, i64>(0))?.cast_unsigned())
+}
+
+/// The lowest seq in either lane, or 0.
+pub fn oldest_seq(db: &Connection) -> Result<u64, Error> {
+    let mut select = db.prepare_cached(
+        "SELECT max(0, ifnull(min(seq), 0))
+         FROM (SELECT min(seq) AS seq FROM routine UNION ALL SELECT min(seq) FROM notable)",
     )?;
     Ok(select.query_row([], |row| row.get::<_, i64>(0))?.cast_unsigned())
 }

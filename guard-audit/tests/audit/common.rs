@@ -24,6 +24,7 @@ pub fn event(kind: Kind, decision: Decision, target: &str) -> Event {
         reason: None,
         operation: None,
         address: None,
+        parent: None,
         asked: false,
     }
 }

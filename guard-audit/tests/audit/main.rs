@@ -4,6 +4,7 @@ mod common;
 mod files;
 mod limit;
 mod query;
+mod survey;
 mod tampering;
 mod view;
 mod wire;

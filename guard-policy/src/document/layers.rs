@@ -36,6 +36,8 @@ pub struct Layers<'a> {
     /// The absolute paths of files that are applied last, and can only tighten. In each,
     /// `${workspace}` is the folder that holds it.
     pub projects: &'a [PathBuf],
+    /// Text to read in place of the policy's file, which then need not exist.
+    pub draft: Option<&'a str>,
 }
 
 impl Loader {

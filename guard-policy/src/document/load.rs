@@ -52,8 +52,11 @@ pub struct Loader {
 pub fn load(name: &Path, home: &Path, layers: &Layers) -> Result<Document, Error> {
     let profile = [layers.profile.map(str::to_owned), None];
     let mut loader = Loader { home: home.to_owned(), profile, ..Loader::default() };
-    let (origin, path) = Origin::find(name, Path::new(""), home)?;
-    let bytes = loader.read(&origin)?;
+    let (origin, path) = match layers.draft {
+        Some(_) => (Origin::File(name.canonicalize().unwrap_or(name.into())), name.into()),
+        None => Origin::find(name, Path::new(""), home)?,
+    };
+    let bytes = layers.draft.map_or_else(|| loader.read(&origin), |text| Ok(text.into()))?;
     loader.apply(origin, &path, &bytes)?;
     loader.add_layers(layers)?;
     let Loader { files, defaults, limits, environment, ignored, sources, rules, rails, .. } =

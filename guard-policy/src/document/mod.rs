@@ -3,6 +3,7 @@
 mod built_in;
 mod condition;
 mod cursor;
+mod draft;
 mod environment;
 mod expectations;
 mod layers;
@@ -18,6 +19,7 @@ use std::path::{Path, PathBuf};
 
 pub use built_in::{is_built_in, profiles};
 pub(crate) use condition::{Clause, ProgramKey};
+pub use draft::Draft;
 pub use environment::Exposure;
 pub use expectations::{Expectation, Expectations};
 pub use layers::{GATEWAY_RULE, Layers};

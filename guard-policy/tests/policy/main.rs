@@ -4,6 +4,7 @@ mod built_in;
 mod commands;
 mod conditions;
 mod destinations;
+mod drafts;
 mod errors;
 mod kernel;
 mod laws;

@@ -6,7 +6,7 @@ use clap::ValueEnum;
 use guard_audit::{Kind, Process, inert};
 use serde::{Deserialize, Serialize};
 
-use crate::procfs::Fields;
+use crate::procfs;
 use crate::record::{Note, clip, clip_argv, look_up, redact};
 use crate::supervisor::Run;
 
@@ -65,7 +65,7 @@ pub struct Question {
 impl Question {
     pub fn new(run: &Run, workspace: &Path, key: &str, process: &Process, note: &Note) -> Self {
         let path = |path: &Path| clip(path.as_os_str().as_encoded_bytes(), 512);
-        let parent_of = |pid: &i32| Fields::status(*pid).number("PPid", 10).map(|pid| pid as i32);
+        let parent_of = |pid: &i32| procfs::parent(*pid as u32).map(|pid| pid as i32);
         let chain = std::iter::successors(parent_of(&(process.pid as i32)), parent_of);
         let chain = chain.take_while(|pid| run.contains(*pid) == Some(true)).take(MAX_PARENTS);
         Self {

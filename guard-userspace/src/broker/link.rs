@@ -18,6 +18,7 @@ use tokio::time::timeout;
 use super::inspect::Claim;
 use super::{Broker, Client, Target, relay};
 use crate::ask::Consent;
+use crate::console::mark;
 use crate::record::{Note, builtin};
 
 /// How long one address is given before the next is tried beside it.
@@ -289,7 +290,12 @@ impl Link {
 
     fn verdict(&self, Site { host, port, address }: &Site) -> Verdict<'static> {
         let is_local = host == "localhost" || host.ends_with(".localhost");
-        let request = match host.parse().ok().or(is_local.then_some(Ipv4Addr::LOCALHOST.into())) {
+        let literal = host.parse().ok().or(is_local.then_some(Ipv4Addr::LOCALHOST.into()));
+        if let Some(refusal) = literal.or(*address).and_then(|it| mark::refusal((it, *port).into()))
+        {
+            return refusal;
+        }
+        let request = match literal {
             // To a proxy, loopback is its own machine.
             Some(address)
                 if self.is_proxy && IpAddr::from(Address::from(address)).is_loopback() =>

@@ -4,12 +4,11 @@ use std::io::Write;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use guard_audit::{Decision, Filter, Page, Record, Store, View, json_line};
+use guard_audit::{Decision, Filter, Record, Store, View, json_line};
 use nix::unistd::geteuid;
 
 use crate::cli::{Audit, AuditCommand};
-use crate::control::Request;
-use crate::control::client::Client;
+use crate::control::records::Records;
 use crate::layout::Layout;
 use crate::say;
 
@@ -29,15 +28,14 @@ pub fn run(layout: &Layout, options: &Audit) -> Result<()> {
         return Ok(writeln!(std::io::stdout(), "{}", store.verify()?)?);
     }
     let Audit { decision, kind, since, .. } = *options;
-    let source = Source {
-        layout,
-        filter: Filter { uid: None, run: options.run.clone(), decision, kind, since },
-    };
-    let mut after = if options.follow && since.is_none() { source.tail_start()? } else { 0 };
+    let (source, filter) =
+        (Records(layout), Filter { uid: None, run: options.run.clone(), decision, kind, since });
+    let mut after =
+        if options.follow && since.is_none() { source.tail_start(&filter, LATEST)? } else { 0 };
     let (mut out, mut view) = (anstream::stdout().lock(), View::new());
     let (mut has_shown, mut is_cut_off) = (false, false);
     loop {
-        let page = match source.page(after) {
+        let page = match source.page(&filter, after) {
             Ok(page) => page,
             // A restarted daemon goes on from the same place.
             Err(error) if options.follow => {
@@ -72,44 +70,12 @@ pub fn run(layout: &Layout, options: &Audit) -> Result<()> {
 
 /// The latest records with one decision.
 pub fn latest(layout: &Layout, decision: Decision) -> Result<Vec<Record>> {
-    let source =
-        Source { layout, filter: Filter { decision: Some(decision), ..Filter::default() } };
-    let (mut records, mut after) = (Vec::new(), Some(source.tail_start()?));
-    while let Some(page) = after.map(|after| source.page(after)).transpose()? {
+    let (source, filter) =
+        (Records(layout), Filter { decision: Some(decision), ..Filter::default() });
+    let (mut records, mut after) = (Vec::new(), Some(source.tail_start(&filter, LATEST)?));
+    while let Some(page) = after.map(|after| source.page(&filter, after)).transpose()? {
         after = page.more.then_some(page.next);
         records.extend(page.records);
     }
     Ok(records)
-}
-
-/// The store itself for root, and for anyone else their own records by way of a daemon.
-struct Source<'a> {
-    layout: &'a Layout,
-    filter: Filter,
-}
-
-impl Source<'_> {
-    fn tail_start(&self) -> Result<u64> {
-        if !geteuid().is_root() {
-            return self
-                .daemon()?
-                .ask(&Request::Tail { filter: self.filter.clone(), latest: LATEST });
-        }
-        Ok(Store::read(&self.layout.state)?
-            .map_or(Ok(0), |store| store.tail_start(&self.filter, LATEST))?)
-    }
-
-    fn page(&self, after: u64) -> Result<Page> {
-        if !geteuid().is_root() {
-            return self.daemon()?.ask(&Request::Page { filter: self.filter.clone(), after });
-        }
-        let empty = Page { records: Vec::new(), next: after, more: false };
-        Ok(Store::read(&self.layout.state)?
-            .map_or(Ok(empty), |store| store.page(&self.filter, after))?)
-    }
-
-    fn daemon(&self) -> Result<Client> {
-        Client::any(self.layout)
-            .map_err(|error| anyhow::anyhow!("{error:#} `sudo guard audit` needs none."))
-    }
 }

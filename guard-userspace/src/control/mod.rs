@@ -3,10 +3,11 @@
 //! A reply is a `Result<T, String>`. The daemon knows a client only by the socket's credentials.
 
 pub mod client;
+pub mod records;
 
 use std::path::PathBuf;
 
-use guard_audit::Filter;
+use guard_audit::{Filter, Query};
 use guard_policy::Limits;
 use serde::{Deserialize, Serialize};
 
@@ -57,6 +58,10 @@ pub enum Request {
     Tail { filter: Filter, latest: usize },
     /// Replies a [`guard_audit::Page`].
     Page { filter: Filter, after: u64 },
+    /// Replies a [`guard_audit::Found`].
+    Search(Query),
+    /// Replies a [`guard_audit::Tally`].
+    Tally { after: u64 },
 }
 
 #[derive(Serialize, Deserialize)]

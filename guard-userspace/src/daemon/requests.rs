@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use guard_audit::{Filter, Store};
+use guard_audit::{Filter, Query, Store};
 use serde::Serialize;
 use tokio::task::spawn_blocking;
 
@@ -80,6 +80,14 @@ pub async fn answer(daemon: &Arc<Daemon>, peer: Peer, request: Request) -> Resul
                 reply(&reader(&shared)?.tail_start(&filter, latest.min(MAX_TAIL))?)
             })
             .await?
+        }
+        Request::Search(query) => {
+            let query = Query { filter: own(query.filter, peer), ..query };
+            spawn_blocking(move || reply(&reader(&shared)?.search(&query)?)).await?
+        }
+        Request::Tally { after } => {
+            let uid = own(Filter::default(), peer).uid;
+            spawn_blocking(move || reply(&reader(&shared)?.tally(uid, after)?)).await?
         }
         Request::Page { filter, after } => {
             spawn_blocking(move || reply(&reader(&shared)?.page(&own(filter, peer), after)?))

@@ -146,14 +146,13 @@ impl Launch<'_> {
                 },
             )
         };
-        let profile = self.document.profile().map(|name| format!(", profile {name}"));
-        let chosen = format!("{}{}", self.source.policy.display(), profile.unwrap_or_default());
-        let engine = if run.reads.is_some() { "lsm" } else { "supervisor" };
-        milestone(
-            &run,
-            "start",
-            format!("policy {chosen}, workspace {}, engine {engine}", workspace.display()),
-        );
+        let start = record::Start {
+            policy: self.source.policy.clone(),
+            profile: self.document.profile().map(Into::into),
+            workspace: workspace.into(),
+            engine: if run.reads.is_some() { "lsm" } else { "supervisor" }.into(),
+        };
+        milestone(&run, "start", start.to_string());
 
         let supervisor = Supervisor::start(run, child.ring)?;
         let run = supervisor.run;
@@ -171,7 +170,7 @@ impl Launch<'_> {
             milestone(
                 run,
                 "reload",
-                if outcome.is_ok() { format!("policy {chosen}") } else { "failed".to_owned() },
+                if outcome.is_ok() { start.chosen() } else { "failed".to_owned() },
             );
             let _ = self.tell_daemon(&Request::Reloaded { run: id.clone(), outcome });
         };

@@ -1,5 +1,6 @@
 //! Which command a process runs, for its records.
 
+use std::collections::HashSet;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::{Arc, Mutex};
 
@@ -9,28 +10,47 @@ use super::{WORKING_ARGV_BYTES, clip_argv};
 use crate::procfs;
 
 const REMEMBERED: usize = 1024;
+const MAX_STARTERS: usize = 100_000;
+const MAX_SUBSHELLS: usize = 8;
 
 type Numbered = (u64, Arc<Process>);
 
 /// The latest commands by the numbers of their approvals. The kernel's report of a read may come
 /// after its process has gone.
-pub struct Commands(Mutex<Vec<Option<Numbered>>>);
+pub struct Commands {
+    latest: Mutex<Vec<Option<Numbered>>>,
+    /// The processes that have asked to start a program.
+    starters: Mutex<HashSet<u32>>,
+}
 
 impl Default for Commands {
     fn default() -> Self {
-        Self(Mutex::new(vec![None; REMEMBERED]))
+        Self { latest: Mutex::new(vec![None; REMEMBERED]), starters: Mutex::default() }
     }
 }
 
 impl Commands {
     pub fn remember(&self, number: u64, process: &Arc<Process>) {
-        self.0.lock().unwrap()[number as usize % REMEMBERED] = Some((number, process.clone()));
+        self.latest.lock().unwrap()[number as usize % REMEMBERED] = Some((number, process.clone()));
+    }
+
+    /// Notes that a process starts a program, and returns the nearest above it that has done so.
+    pub fn parent(&self, pid: u32) -> Option<u32> {
+        let above = std::iter::successors(procfs::parent(pid), |pid| procfs::parent(*pid));
+        let mut above = above.take(MAX_SUBSHELLS).take_while(|it| *it != std::process::id());
+        let parent = above.find(|it| self.starters.lock().unwrap().contains(it));
+        let mut starters = self.starters.lock().unwrap();
+        if starters.len() >= MAX_STARTERS {
+            starters.retain(|it| std::path::Path::new(&format!("/proc/{it}")).exists());
+        }
+        starters.insert(pid);
+        parent
     }
 
     /// A process that runs the command of this number. If that is forgotten, it has lived long,
     /// and most likely still does.
     pub fn process(&self, number: u64, pid: u32) -> Arc<Process> {
-        match self.0.lock().unwrap()[number as usize % REMEMBERED]
+        match self.latest.lock().unwrap()[number as usize % REMEMBERED]
             .clone()
             .filter(|it| it.0 == number)
         {

@@ -4,6 +4,7 @@ mod commands;
 mod passwords;
 mod recorder;
 pub mod redact;
+mod start;
 mod summary;
 
 use std::sync::Mutex;
@@ -14,6 +15,7 @@ use guard_policy::{Action, DEFAULT_RULE, Verdict};
 
 pub use self::commands::{Commands, look_up};
 pub use self::recorder::Recorder;
+pub use self::start::Start;
 use crate::ask::Consent;
 
 /// The longest line of a spool. The limits below keep a supervisor's lines under it.
@@ -41,13 +43,23 @@ pub struct Note {
     pub operation: Option<&'static str>,
     /// Where a host's name led.
     pub address: Option<std::net::IpAddr>,
+    /// For an exec, the process above it.
+    pub parent: Option<u32>,
     /// How the question ended, if the rule asks.
     pub consent: Option<Consent>,
 }
 
 impl Note {
     pub fn new(kind: Kind, verdict: Verdict<'static>, target: impl Into<Vec<u8>>) -> Self {
-        Self { kind, verdict, target: target.into(), operation: None, address: None, consent: None }
+        Self {
+            kind,
+            verdict,
+            target: target.into(),
+            operation: None,
+            address: None,
+            parent: None,
+            consent: None,
+        }
     }
 
     /// What a rule that asks comes to, given the answer.
@@ -136,6 +148,7 @@ pub fn event(kind: Kind, decision: Decision, rule: &str, target: String) -> Even
         reason: None,
         operation: None,
         address: None,
+        parent: None,
         asked: false,
     }
 }

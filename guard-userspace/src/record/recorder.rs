@@ -207,7 +207,7 @@ impl Recorder {
 
 impl Item {
     fn into_event(self) -> Event {
-        let Note { kind, verdict, ref target, operation, address, consent } = self.note;
+        let Note { kind, verdict, ref target, operation, address, parent, consent } = self.note;
         let reason = self.note.is_notable().then(|| self.note.why()).flatten();
         Event {
             time: self.time.as_millisecond(),
@@ -219,6 +219,7 @@ impl Item {
             reason: reason.map(|reason| clip(reason.as_bytes(), TEXT_BYTES)),
             operation: operation.map(str::to_owned),
             address: address.map(|address| address.to_string()),
+            parent,
             asked: consent.is_some_and(Consent::went_to_a_person),
         }
     }

@@ -43,7 +43,8 @@ pub fn exec(call: &Call, folder: i32, path_index: usize, flags: i32) -> Outcome 
         Arc::new(Process { pid, program: clip(path, TEXT_BYTES), argv })
     };
     let (path, process) = (chain.first().0, describe(chain.first(), STARTED_ARGV_BYTES));
-    let note = Note::new(Kind::Exec, verdict, path);
+    let parent = supervisor.run.commands.parent(process.pid);
+    let note = Note { parent, ..Note::new(Kind::Exec, verdict, path) };
     supervisor.run.meter.check(supervisor.run)?;
     let exact = match verdict.action {
         Action::Ask => exactly(&find(libc::AT_FDCWD, b".", 0)?.path, chain.first().1),

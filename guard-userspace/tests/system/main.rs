@@ -7,6 +7,7 @@
 
 mod bad_input;
 mod conditions;
+mod console;
 mod engines;
 mod everyday;
 mod gateway;
@@ -49,6 +50,7 @@ const AREAS: &[Area] = &[
     ("scanning", scanning::cases),
     ("gateway", gateway::cases),
     ("hooks", hooks::cases),
+    ("console", console::cases),
     ("endings", lifecycle::endings::cases),
     ("daemons", lifecycle::daemons::cases),
     ("policies", bad_input::policies::cases),

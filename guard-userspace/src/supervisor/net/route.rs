@@ -137,6 +137,11 @@ where
     };
     bytes.copy_from_slice(&mapped.octets()[16 - N..]);
     let destination = SocketAddr::new(host, port);
+    if socket.kind == libc::SOCK_STREAM
+        && let Some(verdict) = crate::console::mark::refusal(destination)
+    {
+        call.obey(Note::new(Kind::Connect, verdict, destination.to_string()))?;
+    }
     let broker = &call.supervisor.broker;
     let target = broker.target(destination, call.facts());
     let is_counted =

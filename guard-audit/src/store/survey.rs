@@ -1,0 +1,138 @@
+//! Searches and counts over much of the store, in steps of bounded work.
+
+use std::collections::HashMap;
+
+use rusqlite::named_params;
+
+use super::Store;
+use super::lane::Lane;
+use super::query::{PAGE_BYTES, PAGE_RECORDS, Search, malformed};
+use super::row::{self, Row};
+use crate::{Count, Decision, Error, Filter, Found, Kind, Query, Tally};
+
+/// How many seqs one step covers.
+const WINDOW: u64 = 200_000;
+const MAX_COUNTS: usize = 20_000;
+const MINUTE: i64 = 60_000;
+
+impl Store {
+    /// The newest records that match, from the newest on.
+    ///
+    /// It is bounded as a [`page`](Self::page) is, but looks at up to 200,000 rows.
+    pub fn search(&self, query: &Query) -> Result<Found, Error> {
+        let snapshot = self.db.unchecked_transaction()?;
+        let newest = row::newest_seq(&snapshot)?;
+        let Filter { uid, run, decision, kind, since } = &query.filter;
+        let mut search = Search::new(&snapshot, &query.filter);
+        let top = query.before.map_or(newest, |it| it.saturating_sub(1).min(newest));
+        let [first, last] = search.range(query.after.min(top), top)?;
+        let (bottom, top) = (
+            first.cast_unsigned().max(row::oldest_seq(&snapshot)?.saturating_sub(1)),
+            last.cast_unsigned().min(top),
+        );
+        let low = bottom.max(top.saturating_sub(WINDOW));
+
+        let notable = Lane::always_notable(*kind, *decision);
+        let condition = "seq > :low AND seq <= :top
+            AND ifnull(kind = :kind, true) AND ifnull(decision = :decision, true)
+            AND ifnull(time >= :since, true) AND ifnull(rule = :rule, true)
+            AND (:uid IS NULL AND :run IS NULL OR run IN
+                (SELECT id FROM runs WHERE ifnull(uid = :uid, true) AND ifnull(:run IN (run_id, name), true)))
+            AND (:text IS NULL OR target LIKE :text ESCAPE '!' OR rule LIKE :text ESCAPE '!' OR command IN
+                (SELECT id FROM {lane}_commands WHERE last_seq > :low AND (program LIKE :text ESCAPE '!' OR argv LIKE :words ESCAPE '!')))";
+        let lanes: &[Lane] = if notable { &[Lane::Notable] } else { &Lane::BOTH };
+        let mut select = snapshot.prepare_cached(&Row::select(lanes, condition, "DESC"))?;
+        let text = Some(query.text.trim()).filter(|it| !it.is_empty());
+        // A command is stored as a JSON list, so each space of the text may be any gap in that.
+        let in_json =
+            |word: &str| serde_json::Value::from(word).to_string().trim_matches('"').to_owned();
+        let mut rows = select.query(named_params! {
+            ":low": low.cast_signed(),
+            ":top": top.cast_signed(),
+            ":kind": kind.map(Kind::code),
+            ":decision": decision.map(Decision::code),
+            ":since": since,
+            ":rule": query.rule,
+            ":uid": uid,
+            ":run": run,
+            ":text": text.map(|it| pattern([it.to_owned()].into_iter())),
+            ":words": text.map(|it| pattern(it.split_whitespace().map(in_json))),
+        })?;
+
+        let mut found =
+            Found { records: Vec::new(), newest, before: (low > bottom).then_some(low + 1) };
+        let mut bytes = 0;
+        while let Some(raw) = rows.next()? {
+            let (seq, lane) = Row::place(raw)?;
+            if found.records.len() >= query.limit.clamp(1, PAGE_RECORDS) || bytes > PAGE_BYTES {
+                found.before = Some(seq + 1);
+                break;
+            }
+            if let Some((record, size)) =
+                search.record(&Row::decode(raw).ok_or_else(|| malformed(seq))?, lane)?
+            {
+                found.records.push(record);
+                bytes += size;
+            }
+        }
+        Ok(found)
+    }
+
+    /// Adds up the next records after the seq `after`, of one user or of all.
+    pub fn tally(&self, uid: Option<u32>, after: u64) -> Result<Tally, Error> {
+        let snapshot = self.db.unchecked_transaction()?;
+        let newest = row::newest_seq(&snapshot)?;
+        let low = after.max(row::oldest_seq(&snapshot)?.saturating_sub(1));
+        let mut tally =
+            Tally { next: newest.min(low.saturating_add(WINDOW)), newest, ..Tally::default() };
+        let select = |lane: Lane| {
+            format!(
+                "SELECT seq, run, time, kind, decision, count, rule FROM {} WHERE seq > ?1 AND seq <= ?2",
+                lane.name()
+            )
+        };
+        let mut select = snapshot
+            .prepare_cached(&(Lane::BOTH.map(select).join(" UNION ALL ") + " ORDER BY seq"))?;
+        let mut rows = select.query([low.cast_signed(), tally.next.cast_signed()])?;
+
+        // For each run its place in the tally, unless it is another user's.
+        let mut runs: HashMap<i64, Option<usize>> = HashMap::new();
+        let mut groups: HashMap<(usize, i64, Kind, Decision), HashMap<String, usize>> =
+            HashMap::new();
+        while let Some(raw) = rows.next()? {
+            let (seq, id, time) =
+                (raw.get::<_, i64>(0)?.cast_unsigned(), raw.get(1)?, raw.get::<_, i64>(2)?);
+            if tally.counts.len() >= MAX_COUNTS {
+                tally.next = seq - 1;
+                break;
+            }
+            if let std::collections::hash_map::Entry::Vacant(slot) = runs.entry(id) {
+                let run = row::run(&snapshot, id)?.ok_or_else(|| malformed(seq))?;
+                let is_wanted = uid.is_none_or(|uid| uid == run.uid);
+                slot.insert(is_wanted.then_some(tally.runs.len()));
+                tally.runs.extend(is_wanted.then_some(run));
+            }
+            let Some(run) = runs[&id] else { continue };
+            let codes = Kind::from_code(raw.get(3)?).zip(Decision::from_code(raw.get(4)?));
+            let ((kind, decision), rule) =
+                codes.zip(raw.get_ref(6)?.as_str().ok()).ok_or_else(|| malformed(seq))?;
+            let rules = groups.entry((run, time / MINUTE, kind, decision)).or_default();
+            let index = rules.get(rule).copied().unwrap_or_else(|| {
+                let short = rule[..rule.floor_char_boundary(128)].to_owned();
+                tally.counts.push(Count { run, time, kind, decision, rule: short, count: 0 });
+                rules.insert(rule.to_owned(), tally.counts.len() - 1);
+                tally.counts.len() - 1
+            });
+            let count = &mut tally.counts[index].count;
+            *count = count.saturating_add(raw.get::<_, i64>(5)?.cast_unsigned());
+        }
+        Ok(tally)
+    }
+}
+
+/// For `LIKE`: these pieces in order, with anything around them.
+fn pattern(pieces: impl Iterator<Item = String>) -> String {
+    pieces.fold("%".into(), |all, it| {
+        all + &it.replace('!', "!!").replace('%', "!%").replace('_', "!_") + "%"
+    })
+}

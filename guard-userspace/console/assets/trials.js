@@ -1,0 +1,172 @@
+// Trying the edited policy out: on one request, and on all those of a past run.
+
+import { api, cause } from "./api.js";
+import { fill, h, settled } from "./dom.js";
+import { badge, card, counted, field, number, select, table, when } from "./parts.js";
+
+const REQUESTS = {
+  read: "read a file",
+  write: "write a file",
+  exec: "start a program",
+  shell: "run a shell line",
+  connect: "reach a host",
+};
+/** @type {Record<string, string>} */
+const EXAMPLES = {
+  read: "~/.ssh/id_ed25519",
+  write: ".git/hooks/pre-commit",
+  exec: "git push --force",
+  shell: "make && cat .env",
+  connect: "example.com:443",
+};
+
+/**
+ * It judges again when it is sent the event `edited`.
+ * @param {() => string} text
+ */
+export function whatIf(text) {
+  const kind = select(REQUESTS, "read");
+  const target = h("input", { class: "mono", placeholder: EXAMPLES.read, spellcheck: "false" });
+  const workspace = h("input", {
+    class: "mono",
+    placeholder: "Where the console was started",
+    spellcheck: "false",
+  });
+  const answer = h("div", { role: "status" });
+  let asked = 0;
+
+  async function judge() {
+    const turn = ++asked;
+    target.placeholder = EXAMPLES[kind.value];
+    if (!target.value.trim()) return fill(answer);
+    const body = { text: text(), kind: kind.value, target: target.value, workspace: workspace.value };
+    const shown = await /** @type {Promise<{ edited: Ruling, saved: Ruling | null }>} */ (
+      api("policy/explain", { body })
+    ).then(
+      ({ edited, saved }) =>
+        h(
+          "div",
+          { class: "note" },
+          h(
+            "div",
+            {},
+            badge(edited.action),
+            " by ",
+            h("strong", {}, edited.rule),
+            edited.reason && `: ${edited.reason}`,
+          ),
+          h("div", { class: "mono soft" }, `${edited.kind} ${edited.target}`),
+          saved &&
+            saved.action !== edited.action &&
+            h("div", {}, "As saved: ", badge(saved.action), ` by ${saved.rule}`),
+        ),
+      (error) => h("pre", { class: "note deny" }, cause(error)),
+    );
+    if (turn === asked) fill(answer, shown);
+  }
+
+  const form = h(
+    "form",
+    { class: "trial", oninput: settled(judge), onsubmit: (event) => event.preventDefault() },
+    [field("An agent tried to", kind), field("Which", target), field("In the workspace", workspace)],
+  );
+  const element = card("What would happen if", "under the edited text", form, answer);
+  element.addEventListener("edited", judge);
+  return element;
+}
+
+/**
+ * It drops its result when it is sent the event `edited`.
+ * @param {() => string} text
+ * @param {string | null} chosen A run's id.
+ * @param {AbortSignal} signal
+ */
+export function replay(text, chosen, signal) {
+  const runs = h("select");
+  const go = h("button", { disabled: true }, "Replay");
+  const result = h("div", { role: "status" });
+
+  async function list() {
+    /** @type {Overview} */
+    let all;
+    do all = await api("overview?minutes=43200", { signal });
+    while (all.progress < 1);
+    const choices = all.runs.map((it) => [it.id, `${it.name} · ${when(it.time)} · ${it.id}`]);
+    if (chosen && !all.runs.some((it) => it.id === chosen)) choices.unshift([chosen, chosen]);
+    fill(
+      runs,
+      choices.map(([value, name]) => h("option", { value, selected: value === chosen }, name)),
+    );
+    go.disabled = choices.length === 0;
+    if (go.disabled) fill(result, h("p", { class: "soft" }, "Once there is a run, you can replay it here."));
+  }
+
+  /** @param {Event} event */
+  async function onsubmit(event) {
+    event.preventDefault();
+    fill(result, h("progress", { "aria-label": "Replaying" }));
+    const replayed = /** @type {Promise<Replayed>} */ (
+      api("policy/replay", { body: { text: text(), run: runs.value }, signal })
+    );
+    fill(result, await replayed.then(report, (error) => h("pre", { class: "note deny" }, cause(error))));
+  }
+
+  list().catch((error) => fill(result, h("pre", { class: "note" }, cause(error))));
+  const element = card(
+    "Replay a run",
+    "against the edited text",
+    h("form", { class: "row bottom", onsubmit }, field("Run", runs), go),
+    result,
+  );
+  element.addEventListener("edited", () => go.disabled || fill(result));
+  return element;
+}
+
+/** @param {Replayed} replayed */
+function report({ changes, judged, changed, left_out, cut }) {
+  /** @param {boolean} byEdit */
+  const listed = (byEdit) => {
+    const rows = changes
+      .filter(([it]) => it.by_edit === byEdit)
+      .map(([it, count]) =>
+        h(
+          "tr",
+          {},
+          h(
+            "td",
+            {},
+            `${it.kind} `,
+            h("span", { class: "mono" }, it.target),
+            count > 1 && h("small", {}, ` ×${number(count)}`),
+          ),
+          h("td", {}, badge(it.was), h("div", { class: "soft" }, it.was_rule)),
+          h("td", {}, badge(it.now), h("div", { class: "soft" }, it.rule)),
+        ),
+      );
+    return rows.length > 0 && table(["Request", "Was", "Would be"], rows, "replayed");
+  };
+  const others = listed(false);
+  return [
+    h(
+      "p",
+      { class: `note ${changed ? "alert" : "allow"}` },
+      `${changed ? number(changed) : "None"} of ${counted(judged, "verdict")} would change.`,
+    ),
+    listed(true),
+    others && [
+      h(
+        "p",
+        { class: "soft" },
+        "These differ under the saved text too. The run had another policy, flags or environment.",
+      ),
+      others,
+    ],
+    cut && h("p", { class: "soft" }, "Only the first are listed."),
+    left_out > 0 &&
+      h(
+        "small",
+        {},
+        `${counted(left_out, "verdict")} of rails, limits and built-in rules cannot be replayed.`,
+      ),
+  ];
+}

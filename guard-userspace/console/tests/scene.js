@@ -1,0 +1,99 @@
+// A daemon, a made-up user with a project, that user's console, and a browser on it.
+
+import assert from "node:assert/strict";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import fs from "node:fs";
+import { createRequire } from "node:module";
+import { networkInterfaces } from "node:os";
+import { dirname } from "node:path";
+import { chromium } from "playwright-core";
+
+const TOP = "/srv";
+const UID = 1_900_000_000;
+export const HOME = `${TOP}/dev`;
+export const PROJECT = `${HOME}/shop`;
+export const POLICY = `${HOME}/.config/guard/policy.yaml`;
+const env = { PATH: `${TOP}/bin:/usr/bin:/bin`, HOME, GUARD_DIR: `${TOP}/guard` };
+const axe = fs.readFileSync(createRequire(import.meta.url).resolve("axe-core"), "utf8");
+
+/** Starts a program as the user. `done` has its status and all that it printed. */
+export function start(words, uid = UID) {
+  const child = spawn(words[0], words.slice(1), { env, cwd: PROJECT, uid, gid: uid, detached: true });
+  let text = "";
+  for (const stream of [child.stdout, child.stderr]) stream.on("data", (it) => (text += it));
+  return Object.assign(child, { done: once(child, "close").then(([status]) => ({ status, text })) });
+}
+
+export const guarded = (name, script) =>
+  start(["guard", "run", "--name", name, "--", "bash", "-c", script]).done;
+
+export function write(path, text) {
+  fs.mkdirSync(dirname(path), { recursive: true });
+  fs.writeFileSync(path, text);
+  execFileSync("chown", ["-R", `${UID}:${UID}`, HOME]);
+}
+
+export async function setUp() {
+  assert.deepEqual(networkInterfaces(), {}, "these tests need a network namespace of their own: use ./check");
+  // SIOCSIFFLAGS brings loopback up.
+  const up =
+    "import fcntl, socket, struct; fcntl.ioctl(socket.socket(), 0x8914, struct.pack('16sH22x', b'lo', 1))";
+  execFileSync("/usr/bin/python3", ["-c", up]);
+  execFileSync("mount", ["-t", "tmpfs", "-o", "mode=755", "none", TOP]);
+  fs.mkdirSync(`${TOP}/bin`);
+  fs.copyFileSync(`${process.env.TARGET}/debug/guard`, `${TOP}/bin/guard`);
+  write(`${PROJECT}/README.md`, "# Shop\n");
+
+  const daemon = start(["guard", "daemon"], 0);
+  await once(daemon.stderr, "data");
+  const server = start(["guard", "console", "--no-open"]);
+  const stop = async () => {
+    for (const child of [server, daemon]) child.kill();
+    await Promise.all([server.done, daemon.done]);
+  };
+  try {
+    const link = String(
+      (await once(server.stdout, "data", { signal: AbortSignal.timeout(30_000) }))[0],
+    ).trim();
+    const args = ["--disable-gpu", "--disable-background-networking"];
+    const browser = await chromium.launch({ executablePath: process.env.CHROMIUM, args });
+    return { link, browser, tearDown: () => browser.close().then(stop) };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}
+
+/** Runs `work` on a new tab, which must raise no error, break no rule of its policy and ask no other host. */
+export async function onPage({ browser, link }, route, work) {
+  const page = await browser.newPage({ viewport: { width: 1280, height: 860 }, locale: "en-GB" });
+  const faults = [];
+  page.on("pageerror", (it) => faults.push(it));
+  page.on("console", (it) => /Content Security|Trusted/.test(it.text()) && faults.push(it.text()));
+  page.on("request", (it) => new URL(it.url()).host === new URL(link).host || faults.push(it.url()));
+  try {
+    await page.goto(link + route);
+    await work(page);
+    assert.deepEqual(faults, []);
+  } finally {
+    await page.close();
+  }
+}
+
+/** Keeps a screenshot in each theme, and checks each for contrast, names and roles. */
+export async function look(page, name) {
+  await page.evaluate(`${axe}; scrollTo(0, 0)`);
+  for (const colorScheme of ["dark", "light"]) {
+    await page.emulateMedia({ colorScheme });
+    await page.screenshot({
+      path: `${process.env.TARGET}/console/${name}-${colorScheme}.png`,
+      fullPage: true,
+    });
+    const { violations } = await page.evaluate("axe.run({ preload: false, runOnly: ['wcag2a', 'wcag2aa'] })");
+    assert.deepEqual(
+      violations.flatMap((it) => it.nodes.map((node) => `${name} ${colorScheme} ${it.id}: ${node.html}`)),
+      [],
+    );
+  }
+}

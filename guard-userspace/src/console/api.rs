@@ -1,0 +1,162 @@
+//! The routes under `/api/`. A failure is a status of 400 or more, with its cause as plain text.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use axum::extract::{DefaultBodyLimit, Path, Query, State};
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use guard_audit::{Filter, Found};
+use serde::{Deserialize, Serialize};
+
+use super::{Console, changes, editor, in_a_turn, overview, replay, story};
+use crate::ask::question::{Answer, Question};
+use crate::control::Request;
+use crate::control::client::Client;
+
+/// The daemon counts a watcher as present for several times this long.
+const LOOK: Duration = Duration::from_millis(200);
+const LOOKS_A_REQUEST: usize = 100;
+/// A policy of the largest size, as JSON.
+const MAX_BODY_BYTES: usize = 16 << 20;
+
+type Shared = State<Arc<Console>>;
+
+pub fn routes() -> Router<Arc<Console>> {
+    let run = |read: fn(&Console, &str) -> Result<serde_json::Value>| {
+        get(move |it: Shared, Path(id): Path<String>| reply(it, move |console| read(console, &id)))
+    };
+    Router::new()
+        .route(
+            "/api/records",
+            get(|it: Shared, Query(search)| reply(it, |console| records(console, search))),
+        )
+        .route(
+            "/api/overview",
+            get(|it: Shared, Query(span)| reply(it, |console| overview::show(console, span))),
+        )
+        .route("/api/runs/{id}", run(story::show))
+        .route("/api/runs/{id}/diff", run(changes::diff))
+        .route(
+            "/api/runs/{id}/undo",
+            post(|it: Shared, Path(id): Path<String>, Json(what)| {
+                reply(it, move |console| changes::undo(console, &id, what))
+            }),
+        )
+        .route("/api/questions", get(questions))
+        .route(
+            "/api/questions/{id}",
+            post(|it: Shared, Path(id), Json(given)| {
+                reply(it, move |console| answer(console, id, given))
+            }),
+        )
+        .route(
+            "/api/policy",
+            get(|it: Shared| reply(it, |console| console.editor.load())).put(with(editor::save)),
+        )
+        .route("/api/policy/check", post(with(editor::check)))
+        .route("/api/policy/rule", post(with(editor::change_rule)))
+        .route("/api/policy/explain", post(with(editor::explain)))
+        .route("/api/policy/replay", post(with(replay::replay)))
+        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+}
+
+type Reply = std::pin::Pin<Box<dyn Future<Output = Response> + Send>>;
+
+/// A handler for work that takes a JSON body.
+fn with<T: Send + 'static, R: Serialize + Send + 'static>(
+    work: fn(&Console, T) -> Result<R>,
+) -> impl Fn(Shared, Json<T>) -> Reply + Clone {
+    move |console, Json(body)| Box::pin(reply(console, move |it| work(it, body)))
+}
+
+async fn blocking<T: Send + 'static>(
+    console: Arc<Console>,
+    work: impl FnOnce(&Console) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(move || work(&console)).await?
+}
+
+async fn reply<T: Serialize + Send + 'static>(
+    State(console): Shared,
+    work: impl FnOnce(&Console) -> Result<T> + Send + 'static,
+) -> Response {
+    blocking(console, work).await.map(Json).map_err(failure).into_response()
+}
+
+fn failure(error: anyhow::Error) -> (StatusCode, String) {
+    (StatusCode::BAD_REQUEST, format!("{error:#}"))
+}
+
+#[derive(Deserialize)]
+struct Search {
+    q: Option<String>,
+    run: Option<String>,
+    rule: Option<String>,
+    decision: Option<guard_audit::Decision>,
+    kind: Option<guard_audit::Kind>,
+    since: Option<String>,
+    after: Option<u64>,
+    before: Option<u64>,
+    limit: Option<usize>,
+}
+
+fn records(
+    console: &Console,
+    Search { q, run, rule, decision, kind, since, after, before, limit }: Search,
+) -> Result<Found> {
+    let since = since.map(|it| guard_audit::parse_since(&it, jiff::Timestamp::now())).transpose();
+    let filter = Filter { uid: None, run, decision, kind, since: since.map_err(|it| anyhow!(it))? };
+    let (text, after, limit) = (q.unwrap_or_default(), after.unwrap_or(0), limit.unwrap_or(200));
+    let mut query = guard_audit::Query { filter, text, rule, after, before, limit };
+    let mut first = None;
+    let mut all = Found::default();
+    in_a_turn(|| {
+        let Found { records, newest, before } = console.records().search(&query)?;
+        (query.before, query.limit) = (before, query.limit.saturating_sub(records.len()));
+        (all.before, all.newest) = (before, *first.get_or_insert(newest));
+        all.records.extend(records);
+        Ok(before.is_none() || query.limit == 0)
+    })?;
+    Ok(all)
+}
+
+#[derive(Deserialize)]
+struct Known {
+    /// The ids that the page has, joined by commas.
+    known: Option<String>,
+}
+
+/// Waits for a change. Only while a page waits here does the daemon take somebody to be there.
+async fn questions(
+    State(console): Shared,
+    Query(Known { known }): Query<Known>,
+) -> Json<Vec<Question>> {
+    let list = |console: &Console| {
+        Client::ask_all::<Vec<Question>>(&console.layout, &Request::Questions { is_watching: true })
+    };
+    let mut all = Vec::new();
+    for _ in 0..LOOKS_A_REQUEST {
+        // A run under `sudo` brings its own daemon, so there may be none for now.
+        all = blocking(console.clone(), list).await.unwrap_or_default().concat();
+        if known.as_deref() != Some(&all.iter().map(|it| &*it.id).collect::<Vec<_>>().join(",")) {
+            break;
+        }
+        tokio::time::sleep(LOOK).await;
+    }
+    Json(all)
+}
+
+#[derive(Deserialize)]
+struct Given {
+    answer: Answer,
+}
+
+fn answer(console: &Console, id: String, Given { answer }: Given) -> Result<Question> {
+    let replies: Vec<Option<Question>> =
+        Client::ask_all(&console.layout, &Request::Answer { id, answer })?;
+    replies.into_iter().flatten().next().context("that question is no longer waiting")
+}
