@@ -64,6 +64,9 @@ pub struct Filter {
     pub kind: Option<Kind>,
     /// Only from this time on, in milliseconds since the Unix epoch.
     pub since: Option<i64>,
+    /// No condition: `argv` is left empty but for an exec or a run, which makes a page far smaller.
+    #[serde(default)]
+    pub is_brief: bool,
 }
 
 /// One bounded step through the store.

@@ -17,7 +17,24 @@ use crate::path::{shown, split};
 /// The size of the largest file whose text is compared.
 const LARGEST: u64 = 4 << 20;
 
-pub fn write(state: &mut Comparison, out: &mut dyn Write, patch: bool) -> io::Result<()> {
+/// One line of a diff.
+#[derive(Debug)]
+pub struct Changed {
+    /// Such as `added` or `moved`.
+    pub what: &'static str,
+    /// The rest of the line, safe for a terminal.
+    pub text: String,
+    /// What to undo in order to take it back, from the workspace.
+    pub paths: Vec<Vec<u8>>,
+    /// The changed lines, if they were asked for.
+    pub patch: String,
+}
+
+pub fn each(
+    state: &mut Comparison,
+    patch: bool,
+    out: &mut dyn FnMut(Changed) -> io::Result<()>,
+) -> io::Result<()> {
     let all = mem::take(&mut state.differences);
     let moves = moves(&all);
     let arrivals: HashMap<_, _> = moves.iter().map(|(&from, to)| (&to.path[..], from)).collect();
@@ -33,30 +50,35 @@ pub fn write(state: &mut Comparison, out: &mut dyn Write, patch: bool) -> io::Re
             shown(path) + if is_folder { "/" } else { "" }
         };
         let since = if one.edited || to.edited { "  (edited since)" } else { "" };
-        let mut say = |what: &str, rest: String| writeln!(out, "{what:<9}{rest}{since}");
+        let paths: Vec<_> =
+            [Some(one), moved].into_iter().flatten().map(|it| it.path.to_vec()).collect();
+        let mut say = |what, rest: String, patch| {
+            out(Changed { what, text: rest + since, paths: paths.clone(), patch })
+        };
         let mut same_contents = one.attributes_only;
         if let (Some(was), Some(now), Some(_)) = (was, now, moved) {
             let ((from_above, from_name), (above, to_name)) = (split(&one.path), split(&to.path));
             if from_name != to_name || arrivals.get(above) != Some(&from_above) {
-                say("moved", format!("{} -> {}", name(&one.path), name(&to.path)))?;
+                say("moved", format!("{} -> {}", name(&one.path), name(&to.path)), String::new())?;
             }
             same_contents = now.kind != Kind::File
                 || !state.kept.has_copy(was) && !state.kept.is_spoiled(was)
                 || state.same_contents(&to.path, was).unwrap_or(false);
         }
-        let path = name(&to.path);
-        match (was.map(|was| &was.meta), now) {
-            (None, _) => say("added", path)?,
-            (_, None) => say("deleted", path)?,
-            _ if !same_contents => say("modified", path)?,
-            (Some(was), Some(now)) if was.mode != now.mode => {
-                say("mode", format!("{path}  {:o} -> {:o}", was.mode, now.mode))?;
-            }
-            _ if moved.is_none() => say("touched", path)?,
-            _ => {}
-        }
+        let (path, mut lines) = (name(&to.path), Vec::new());
         if patch && !same_contents {
-            write_patch(state, out, one, to)?;
+            write_patch(state, &mut lines, one, to)?;
+        }
+        let lines = String::from_utf8_lossy(&lines).into_owned();
+        match (was.map(|was| &was.meta), now) {
+            (None, _) => say("added", path, lines)?,
+            (_, None) => say("deleted", path, lines)?,
+            _ if !same_contents => say("modified", path, lines)?,
+            (Some(was), Some(now)) if was.mode != now.mode => {
+                say("mode", format!("{path}  {:o} -> {:o}", was.mode, now.mode), lines)?;
+            }
+            _ if moved.is_none() => say("touched", path, lines)?,
+            _ => {}
         }
     }
     Ok(())

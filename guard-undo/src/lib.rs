@@ -31,6 +31,7 @@ mod stash;
 mod tree;
 mod undo;
 
+pub use diff::Changed;
 pub use error::Error;
 pub use journal::{About, Change, Journal};
 pub use prune::{Retention, prune};

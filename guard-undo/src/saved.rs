@@ -13,7 +13,7 @@ use crate::format::{self, LOG};
 use crate::meta::Time;
 use crate::originals::Originals;
 use crate::path::{beneath, shown};
-use crate::{About, Error, Undone, diff, undo};
+use crate::{About, Changed, Error, Undone, diff, undo};
 
 /// The journal of a run that changed something.
 #[derive(Debug)]
@@ -90,7 +90,20 @@ impl Saved {
     ///
     /// If the journal or the workspace cannot be read, or `out` written.
     pub fn diff(&self, out: &mut dyn Write, patch: bool) -> Result<(), Error> {
-        diff::write(&mut self.compare()?, out, patch).map_err(Error::Output)
+        self.changes(patch, &mut |it| write!(out, "{:<9}{}\n{}", it.what, it.text, it.patch))
+    }
+
+    /// Gives `out` each line of the [`diff`](Self::diff).
+    ///
+    /// # Errors
+    ///
+    /// If the journal or the workspace cannot be read, or `out` fails.
+    pub fn changes(
+        &self,
+        patch: bool,
+        out: &mut dyn FnMut(Changed) -> io::Result<()>,
+    ) -> Result<(), Error> {
+        diff::each(&mut self.compare()?, patch, out).map_err(Error::Output)
     }
 
     /// Puts back what was at and beneath these absolute paths, or everywhere if there are none.

@@ -95,6 +95,13 @@ interface Story extends Record<Lane, { count: number; items: Thing[] }> {
   live: boolean;
 }
 
+interface FileChange {
+  what: string;
+  text: string;
+  paths: number[][];
+  patch: string | null;
+}
+
 interface Question {
   id: string;
   run: string;
@@ -145,6 +152,7 @@ interface Change {
 interface Replayed {
   changes: [Change, number][];
   judged: number;
+  /** By the edit. */
   changed: number;
   left_out: number;
   cut: boolean;

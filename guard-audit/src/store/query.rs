@@ -154,7 +154,9 @@ impl<'a> Search<'a> {
                 slot.insert(Command { size: program.len() + json.len(), program, argv })
             }
         };
-        let size = RECORD_OVERHEAD + row.text_len() + command.size + run.id.len() + run.name.len();
+        let has_argv = !self.filter.is_brief || matches!(row.kind, Kind::Exec | Kind::Run);
+        let command_size = if has_argv { command.size } else { command.program.len() };
+        let size = RECORD_OVERHEAD + row.text_len() + command_size + run.id.len() + run.name.len();
         let record = Record {
             seq: row.seq,
             time: row.time,
@@ -165,7 +167,7 @@ impl<'a> Search<'a> {
             rule: row.rule.to_owned(),
             target: row.target.to_owned(),
             program: command.program.clone(),
-            argv: command.argv.clone(),
+            argv: if has_argv { command.argv.clone() } else { Vec::new() },
             pid: row.pid,
             uid: run.uid,
             count: row.count,

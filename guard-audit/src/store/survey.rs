@@ -22,7 +22,7 @@ impl Store {
     pub fn search(&self, query: &Query) -> Result<Found, Error> {
         let snapshot = self.db.unchecked_transaction()?;
         let newest = row::newest_seq(&snapshot)?;
-        let Filter { uid, run, decision, kind, since } = &query.filter;
+        let Filter { uid, run, decision, kind, since, .. } = &query.filter;
         let mut search = Search::new(&snapshot, &query.filter);
         let top = query.before.map_or(newest, |it| it.saturating_sub(1).min(newest));
         let [first, last] = search.range(query.after.min(top), top)?;

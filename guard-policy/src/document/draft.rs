@@ -124,6 +124,7 @@ impl Draft {
     /// Where a value ends, with its closing bracket.
     fn end(&self, node: &Node) -> usize {
         let last = match &node.value {
+            _ if self.rest(node.span.start).starts_with('*') => return node.span.end,
             Value::List(items) => items.last(),
             Value::Map(entries) => entries.last().map(|it| &it.1),
             _ => return node.span.start + self.text(node.span.clone()).trim_end().len(),
@@ -172,6 +173,9 @@ impl Draft {
                 Some(new) if *new == self.json(value) => {}
                 Some(new) => splices
                     .push((key.span.start..end, format!("{}: {}", name.as_str()?, written(new)))),
+                None if before.is_none() => {
+                    splices.push((first..entries.get(1)?.0.span.start, String::new()))
+                }
                 None if self.is_flow(item) => splices.push((before?..end, String::new())),
                 None => splices.push((self.line_end(before?)..self.line_end(end), String::new())),
             }
@@ -258,8 +262,7 @@ impl Draft {
 }
 
 fn unfit() -> Error {
-    Flaw::new("the form cannot change this rule as it is written")
-        .help("change it in the text")
+    Flaw::new("the form cannot do that to the policy as it is written, so change it in the text")
         .into()
 }
 

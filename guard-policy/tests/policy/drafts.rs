@@ -55,6 +55,7 @@ fn every_comment_stays_in_every_layout() {
         "version: 1\nrules: [] # a\n",
         "rules: # a\nversion: 1\n",
         "version: 1\n# a",
+        "rules:\n  - read: /a # a\n    id: a\n",
     ];
     let comments = |text: &str| {
         let mut all: Vec<_> =
@@ -86,7 +87,8 @@ fn every_comment_stays_in_every_layout() {
 #[test]
 fn a_change_that_would_reach_another_rule_is_refused() {
     let draft =
-        Draft::new("rules:\n  - { id: a, read: &both [/a] }\n  - { id: b, read: *both }").unwrap();
+        Draft::new("rules:\n  - { id: a, read: &both [/a] }\n  - id: b\n    read: *both").unwrap();
     let error = draft.set(Some(0), json!({ "read": "/b" }).as_object().unwrap()).unwrap_err();
     assert!(error.to_string().contains("change it in the text"));
+    assert!(draft.set(None, json!({ "id": "c" }).as_object().unwrap()).is_ok());
 }

@@ -4,9 +4,6 @@ import { api, cause } from "./api.js";
 import { fill, h, laidOut } from "./dom.js";
 import { button, card, dialog, empty } from "./parts.js";
 
-const ENTRY = /^(added|deleted|modified|moved|mode|touched) +(.*?)( {2}\d+ -> \d+)?( {2}\(edited since\))?$/;
-const MOST_FILES = 500;
-
 /**
  * @param {HTMLElement} place
  * @param {Story} story
@@ -16,12 +13,12 @@ const MOST_FILES = 500;
 export async function changes(place, story, signal, outcome) {
   const path = `runs/${encodeURIComponent(story.id)}`;
 
-  /** @param {string[]} paths */
-  function confirm(paths) {
+  /** @param {FileChange} [change] With none, it is everything. */
+  function confirm(change) {
     const force = h("input", { type: "checkbox" });
     const undo = async () => {
       asking.close();
-      const body = { paths, force: force.checked };
+      const body = { paths: change?.paths ?? [], force: force.checked };
       const said = await /** @type {Promise<{ text: string, complete: boolean }>} */ (
         api(`${path}/undo`, { body })
       ).then(
@@ -29,10 +26,12 @@ export async function changes(place, story, signal, outcome) {
           h("pre", { class: `note ${it.complete ? "allow" : "alert"}`, role: "status" }, laidOut(it.text)),
         (error) => h("pre", { class: "note deny", role: "alert" }, cause(error)),
       );
-      changes(place, story, signal, said);
+      said.tabIndex = -1;
+      await changes(place, story, signal, said);
+      said.focus();
     };
     const asking = dialog(
-      paths.length ? `Undo ${paths.join(" and ")}?` : "Undo all that this run changed?",
+      change ? `Undo ${change.text}?` : "Undo all that this run changed?",
       h("p", {}, "It is put back as it was before the run. What that replaces is kept in the journal."),
       h("label", { class: "row" }, force, "Replace later edits too"),
       h(
@@ -45,32 +44,29 @@ export async function changes(place, story, signal, outcome) {
   }
 
   try {
-    const diff = /** @type {{ text: string, cut: boolean }} */ (await api(`${path}/diff`, { signal }));
-    const all = entries(diff.text);
-    const shown = all.slice(0, MOST_FILES).map(({ what, name, remark, lines }) => {
-      const paths = what === "moved" ? name.split(" -> ") : [name];
-      // An escaped name is not the file's own.
-      const canUndo = !story.live && !name.includes("\\") && paths.length <= 2;
-      const tone = { added: "allow", deleted: "deny" }[what] ?? "alert";
+    const diff = /** @type {{ changes: FileChange[], cut: boolean }} */ (
+      await api(`${path}/diff`, { signal })
+    );
+    const all = diff.changes.map((it) => {
+      const tone = { added: "allow", deleted: "deny" }[it.what] ?? "alert";
       const title = h(
         "summary",
-        { "data-key": name },
-        h("span", { class: `badge ${tone}` }, what),
+        { "data-key": it.what + it.text },
+        h("span", { class: `badge ${tone}` }, it.what),
         " ",
-        h("span", { class: "mono" }, name),
-        h("small", {}, remark),
+        h("span", { class: "mono name" }, it.text),
       );
       /** @type {HTMLElement} */
       const details = h(
         "details",
-        { ontoggle: () => details.children.length === 1 && details.append(patch(lines)) },
+        { ontoggle: () => details.children.length === 1 && details.append(patch(it.patch)) },
         title,
       );
       return h(
         "li",
         {},
         details,
-        canUndo && button("Undo", () => confirm(paths), { class: "quiet", "aria-label": `Undo ${name}` }),
+        !story.live && button("Undo", () => confirm(it), { class: "quiet", "aria-label": `Undo ${it.text}` }),
       );
     });
     const tools = story.live
@@ -78,13 +74,13 @@ export async function changes(place, story, signal, outcome) {
           "Undo waits until the run has ended.",
           button("Refresh", () => changes(place, story, signal), { "data-key": "refresh" }),
         ]
-      : all.length > 0 && button("Undo everything", () => confirm([]));
+      : all.length > 0 && button("Undo everything", () => confirm());
     const nothing = empty(
       "No changes",
       "The workspace is as it was before this run, or the run's journal is not kept.",
     );
     const cut =
-      (diff.cut || all.length > MOST_FILES) &&
+      diff.cut &&
       h(
         "div",
         { class: "foot" },
@@ -97,7 +93,7 @@ export async function changes(place, story, signal, outcome) {
         "Changes in the workspace",
         tools,
         outcome,
-        all.length ? h("ul", { class: "changes" }, shown) : nothing,
+        all.length ? h("ul", { class: "changes" }, all) : nothing,
         cut,
       ),
     );
@@ -106,21 +102,10 @@ export async function changes(place, story, signal, outcome) {
   }
 }
 
-/** @param {string} text As `guard diff --patch` prints it. */
-function entries(text) {
-  /** @type {{ what: string, name: string, remark: string, lines: string[] }[]} */
-  const all = [];
-  for (const line of text.split("\n")) {
-    const [, what, name, mode = "", since = ""] = ENTRY.exec(line) ?? [];
-    if (what) all.push({ what, name, remark: mode + since, lines: [] });
-    else if (line) all.at(-1)?.lines.push(line);
-  }
-  const isHistory = (/** @type {{ name: string }} */ it) => Number(it.name.startsWith(".git/"));
-  return all.sort((a, b) => isHistory(a) - isHistory(b));
-}
-
-/** @param {string[]} lines */
-function patch(lines) {
+/** @param {string | null} text */
+function patch(text) {
+  if (text === null) return h("p", { class: "soft" }, "This is too long to show here.");
+  const lines = text.split("\n").slice(0, -1);
   /** @type {Record<string, string>} */
   const tones = { "+": "allow", "-": "deny", "@": "soft" };
   const body = lines.slice(lines[0]?.startsWith("---") ? 2 : 0);

@@ -96,7 +96,7 @@ function content(data) {
     h(
       "div",
       { class: "pair" },
-      card("Most-hit rules", "refusals and alerts first", rules(data.rules)),
+      card("Most-hit rules", "allowed work last, on its own scale", rules(data.rules)),
       card("Riskiest runs", "by the range of rules hit", riskiest(data.riskiest)),
     ),
     card("Runs", data.run_count > data.runs.length && `the latest ${data.runs.length}`, runs(data.runs)),

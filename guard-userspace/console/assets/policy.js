@@ -72,8 +72,6 @@ function editor(main, route, signal, state) {
     );
     discard.disabled = !isEdited();
     fill(said);
-    // Until the check, the list has the places of the rules in the earlier text.
-    rules.inert = true;
     trials[1].dispatchEvent(new Event("edited"));
     checkSoon();
   }
@@ -101,13 +99,15 @@ function editor(main, route, signal, state) {
         ? h("pre", { class: "note deny", tabindex: 0 }, laidOut(error.whole))
         : h("p", { class: "note allow" }, fine),
     );
-    rules.inert = false;
-    fill(rules, list(checked));
+    fill(rules, list(checked, body.text));
     if (isValid) trials[0].dispatchEvent(new Event("edited"));
   }
 
-  /** @param {Checked} checked */
-  function list({ rules }) {
+  /**
+   * @param {Checked} checked
+   * @param {string} listed The text that was checked. In a later one, a rule may have another place.
+   */
+  function list({ rules }, listed) {
     if (!rules) return empty("The text cannot be read", "Mend it first, and its rules are listed here.");
     if (rules.length === 0)
       return empty(
@@ -115,10 +115,14 @@ function editor(main, route, signal, state) {
         "The policy that it extends applies. Add a rule to allow or refuse more.",
       );
     const each = rules.map(([, rule], index) => {
-      const remove = () =>
-        /** @type {Promise<{ text: string }>} */ (
-          api("policy/rule", { body: { text: state.text, index } })
-        ).then((it) => edit(it.text), fail);
+      const remove = async () => {
+        if (listed !== state.text) return;
+        const removed = /** @type {Promise<{ text: string }>} */ (
+          api("policy/rule", { body: { text: listed, index } })
+        );
+        await removed.then((it) => edit(it.text), fail);
+        add.focus();
+      };
       const id = String(rule?.id ?? "");
       return h(
         "li",
@@ -131,7 +135,7 @@ function editor(main, route, signal, state) {
           h("strong", {}, id),
           h("div", { class: "mono soft cut" }, describe(rule ?? {})),
         ),
-        button("Edit", () => ruleForm(state.text, index, rule ?? {}, edit), {
+        button("Edit", () => listed === state.text && ruleForm(listed, index, rule ?? {}, edit), {
           class: "quiet",
           "aria-label": `Edit ${id}`,
           "data-key": `edit${index}`,
@@ -147,7 +151,10 @@ function editor(main, route, signal, state) {
     fill(said, h("pre", { class: "note deny" }, cause(error)));
   }
 
+  let isSaving = false;
   async function store() {
+    if (isSaving || !isEdited()) return;
+    isSaving = true;
     try {
       state.saved = await api("policy", {
         method: "PUT",
@@ -167,6 +174,7 @@ function editor(main, route, signal, state) {
     } catch (error) {
       fail(error);
     }
+    isSaving = false;
   }
 
   async function reload() {
@@ -182,7 +190,7 @@ function editor(main, route, signal, state) {
   const onkey = (/** @type {KeyboardEvent} */ event) => {
     if (event.key !== "s" || !(event.ctrlKey || event.metaKey)) return;
     event.preventDefault();
-    if (isEdited() && !document.querySelector("dialog")) store();
+    if (!document.querySelector("dialog")) store();
   };
   addEventListener("keydown", onkey, { signal });
   save.disabled = true;

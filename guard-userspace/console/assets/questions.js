@@ -10,19 +10,25 @@ const STEADY = 700;
 
 /** @type {Question[]} */
 let waiting = [];
+/** @type {unknown} Why no question can come. */
+let trouble = null;
 const news = new EventTarget();
 
 /** The server holds each request until the list changes, so no timer of a hidden tab delays this. */
 export async function attend() {
-  for (;;) {
-    const known = waiting.map((it) => it.id).join(",");
+  for (let known = "unknown"; ; ) {
+    /** @type {{ state: string, trouble: unknown, questions: Question[] }} */
+    let now;
     try {
-      waiting = await api(`questions?${new URLSearchParams({ known })}`);
-    } catch {
-      waiting = [];
-      await pause(2000);
+      now = await api(`questions?${new URLSearchParams({ known })}`);
+    } catch (error) {
+      now = { state: "failed", trouble: error, questions: [] };
     }
-    if (waiting.map((it) => it.id).join(",") === known) continue;
+    if (now.state === known) {
+      if (known === "failed") await pause(2000);
+      continue;
+    }
+    [known, trouble, waiting] = [now.state, now.trouble, now.questions];
     one("#waiting").hidden = waiting.length === 0;
     fill(one("#waiting"), waiting.length);
     fill(one("#news"), waiting.length > 0 && `${counted(waiting.length, "question")} waiting`);
@@ -51,10 +57,12 @@ export function questions(main, _, signal) {
       (it, index) => shown[index] !== it.id && (index === 0 || index < shown.length),
     );
     shown = waiting.map((it) => it.id);
-    const nothing = empty(
-      "No question is waiting",
-      "A force push, or a host that the policy does not know, would appear here.",
-    );
+    const nothing = trouble
+      ? empty("No question can reach you", cause(trouble))
+      : empty(
+          "No question is waiting",
+          "A force push, or a host that the policy does not know, would appear here.",
+        );
     fill(
       list,
       waiting.length ? waiting.map((it) => question(it, said)) : h("div", { class: "card" }, nothing),

@@ -115,7 +115,8 @@ export function ruleForm(text, index, rule, done) {
       const place = index ?? (rules?.length ?? 0) - 1;
       const isIn = (/** @type {number} */ line) =>
         rules && line >= rules[place][0] && line < (rules[place + 1]?.[0] ?? Infinity);
-      if (error?.line && isIn(error.line))
+      const earlier = /** @type {Checked} */ (await api("policy/check", { body: { text } }));
+      if (error?.line && (isIn(error.line) || !earlier.error))
         throw new Error([error.message, error.help].filter(Boolean).join("\n"));
       shown.close();
       done(body.text);

@@ -110,7 +110,7 @@ function summary(story) {
       "div",
       { class: "card" },
       facts([
-        ["Command", h("span", { class: "mono" }, find("start")?.target)],
+        ["Command", h("span", { class: "mono" }, command(find("start")?.argv ?? []))],
         ["Under", find("start")?.reason],
         ["Ending", story.live ? badge("live") : (find("end")?.reason ?? "Not recorded.")],
         [

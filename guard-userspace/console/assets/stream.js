@@ -137,7 +137,10 @@ function follow(results, filters, live, signal) {
       state.before = found.before;
       state.wanted -= found.records.length;
       rows.append(...found.records.map(row));
-      while (rows.children.length > MOST) rows.firstElementChild?.remove();
+      while (rows.children.length > MOST) {
+        rows.firstElementChild?.remove();
+        state.newest = Number(rows.firstElementChild?.getAttribute("data-seq"));
+      }
       showFoot();
       return 0;
     }

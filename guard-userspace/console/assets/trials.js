@@ -150,14 +150,14 @@ function report({ changes, judged, changed, left_out, cut }) {
     h(
       "p",
       { class: `note ${changed ? "alert" : "allow"}` },
-      `${changed ? number(changed) : "None"} of ${counted(judged, "verdict")} would change.`,
+      `Your edits change ${changed ? number(changed) : "none"} of ${counted(judged, "verdict")}.`,
     ),
     listed(true),
     others && [
       h(
         "p",
         { class: "soft" },
-        "These differ under the saved text too. The run had another policy, flags or environment.",
+        "These would change under the saved text too. The policy, flags, environment or files were different then.",
       ),
       others,
     ],

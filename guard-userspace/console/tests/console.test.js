@@ -41,6 +41,10 @@ test("every page says what to do while it is empty", () =>
     }
     await page.reload();
     await seen(page, "Valid:");
+    await page.evaluate(() => sessionStorage.setItem("token", "stale"));
+    await page.getByRole("link", { name: "Questions" }).click();
+    await page.reload();
+    await seen(page, "No question can reach you");
     await page.evaluate(() => sessionStorage.clear());
     await page.reload();
     await seen(page, "This page needs its link");
@@ -121,12 +125,16 @@ test("the stream is live, can be searched by keyboard, and shows markup as text"
     await page.locator("main").focus();
     await page.keyboard.type("/ONERROR");
     await seen(page, "No record matches");
-    await guarded("<b>bold</b>", `touch '${MARKUP}'`);
+    await guarded("<b>bold</b>", `touch '${MARKUP}' a 'a  (edited since)'`);
     await page.getByLabel("Kind").selectOption("write");
     await seen(page, "shop/<img src=x onerror=alert(1)>\\u{202e}gnp.sh");
     await page.getByRole("link", { name: "<b>bold</b>" }).first().click();
     await page.locator(".changes", { hasText: "<img src=x" }).waitFor();
     assert.equal(await page.locator("main img, main b").count(), 0);
+    await press(page, "Undo a (edited since)");
+    await press(page, "Undo");
+    await seen(page, "Restored 0, removed 1.");
+    assert.ok(fs.existsSync(`${PROJECT}/a`));
   }));
 
 test("an open console is asked, and a closed one is not", async () => {
@@ -155,7 +163,8 @@ test("the editor checks, tries, replays and saves a policy with its comments", (
     const runs = page.getByRole("combobox", { name: "Run", exact: true });
     await runs.selectOption(await runs.locator("option", { hasText: "fix-tests" }).getAttribute("value"));
     await press(page, "Replay");
-    await seen(page, /^None of [\d,]+ verdicts would change/);
+    await seen(page, /change none of [\d,]+ verdicts/);
+    assert.equal(await page.locator(".replayed").count(), 0);
 
     await text.fill(OWN_POLICY.replace("action: alert", "action: alrt"));
     await seen(page, "did you mean `alert`?");
@@ -183,7 +192,7 @@ test("the editor checks, tries, replays and saves a policy with its comments", (
     await seen(page, "deny by migrations");
     await seen(page, "As saved: alert by migrations");
     await press(page, "Replay");
-    await seen(page, /^3 of [\d,]+ verdicts would change/);
+    await seen(page, /change 3 of [\d,]+ verdicts/);
     await seen(page, "python3 -B src/cart.py");
     await look(page, "policy");
 

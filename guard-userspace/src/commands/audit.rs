@@ -28,8 +28,10 @@ pub fn run(layout: &Layout, options: &Audit) -> Result<()> {
         return Ok(writeln!(std::io::stdout(), "{}", store.verify()?)?);
     }
     let Audit { decision, kind, since, .. } = *options;
-    let (source, filter) =
-        (Records(layout), Filter { uid: None, run: options.run.clone(), decision, kind, since });
+    let (source, filter) = (
+        Records(layout),
+        Filter { uid: None, run: options.run.clone(), decision, kind, since, is_brief: false },
+    );
     let mut after =
         if options.follow && since.is_none() { source.tail_start(&filter, LATEST)? } else { 0 };
     let (mut out, mut view) = (anstream::stdout().lock(), View::new());

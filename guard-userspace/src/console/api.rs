@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use axum::extract::{DefaultBodyLimit, Path, Query, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
@@ -109,8 +109,19 @@ fn records(
     Search { q, run, rule, decision, kind, since, after, before, limit }: Search,
 ) -> Result<Found> {
     let since = since.map(|it| guard_audit::parse_since(&it, jiff::Timestamp::now())).transpose();
-    let filter = Filter { uid: None, run, decision, kind, since: since.map_err(|it| anyhow!(it))? };
+    let filter = Filter {
+        uid: None,
+        run,
+        decision,
+        kind,
+        since: since.map_err(|it| anyhow!(it))?,
+        is_brief: false,
+    };
     let (text, after, limit) = (q.unwrap_or_default(), after.unwrap_or(0), limit.unwrap_or(200));
+    ensure!(
+        text.len() <= 1000 && !text.contains('\0'),
+        "search for plain text of at most 1,000 bytes"
+    );
     let mut query = guard_audit::Query { filter, text, rule, after, before, limit };
     let mut first = None;
     let mut all = Found::default();
@@ -126,7 +137,7 @@ fn records(
 
 #[derive(Deserialize)]
 struct Known {
-    /// The ids that the page has, joined by commas.
+    /// The `state` of the last reply.
     known: Option<String>,
 }
 
@@ -134,20 +145,29 @@ struct Known {
 async fn questions(
     State(console): Shared,
     Query(Known { known }): Query<Known>,
-) -> Json<Vec<Question>> {
+) -> Json<serde_json::Value> {
     let list = |console: &Console| {
-        Client::ask_all::<Vec<Question>>(&console.layout, &Request::Questions { is_watching: true })
+        Ok(Client::ask_all::<Vec<Question>>(
+            &console.layout,
+            &Request::Questions { is_watching: true },
+        )?
+        .concat())
     };
-    let mut all = Vec::new();
-    for _ in 0..LOOKS_A_REQUEST {
-        // A run under `sudo` brings its own daemon, so there may be none for now.
-        all = blocking(console.clone(), list).await.unwrap_or_default().concat();
-        if known.as_deref() != Some(&all.iter().map(|it| &*it.id).collect::<Vec<_>>().join(",")) {
-            break;
+    let mut looks = 1..LOOKS_A_REQUEST;
+    loop {
+        // A run under `sudo` brings its own daemon, so the looking goes on while there is none.
+        let listed = blocking(console.clone(), list).await;
+        let state = listed
+            .as_ref()
+            .map_or("cut off".into(), |all| all.iter().map(|it| &*it.id).collect::<String>());
+        if known.as_ref() != Some(&state) || looks.next().is_none() {
+            let trouble = listed.as_ref().err().map(|it| format!("{it:#}"));
+            return Json(
+                serde_json::json!({ "state": state, "trouble": trouble, "questions": listed.unwrap_or_default() }),
+            );
         }
         tokio::time::sleep(LOOK).await;
     }
-    Json(all)
 }
 
 #[derive(Deserialize)]

@@ -132,6 +132,9 @@ pub fn save(console: &Console, Text { text, version: known }: Text) -> Result<Va
         version(&before) == known,
         "the file has changed since this page read it. Copy your edits, and discard them to read it again"
     );
+    let is_writable = before.is_none()
+        || nix::unistd::access(&editor.file, nix::unistd::AccessFlags::W_OK).is_ok();
+    ensure!(is_writable, "{} is read-only", editor.file.display());
     let before = before.unwrap_or_default();
     let text =
         if before.windows(2).any(|it| it == b"\r\n") { text.replace('\n', "\r\n") } else { text };
@@ -153,9 +156,10 @@ pub struct Change {
 pub fn change_rule(_: &Console, Change { text, index, fields }: Change) -> Result<Value> {
     let draft = Draft::new(&text)?;
     let text = match fields {
-        Some(fields) => draft.set(index, &fields)?,
-        None => draft.remove(index.context("name the rule to remove")?)?,
+        Some(fields) => draft.set(index, &fields),
+        None => draft.remove(index.context("name the rule to remove")?),
     };
+    let text = text.map_err(|error| anyhow::anyhow!("{}", error.words().0))?;
     Ok(json!({ "text": text }))
 }
 
@@ -179,7 +183,7 @@ pub fn explain(console: &Console, Trial { text, kind, target, workspace }: Trial
         .with_context(|| format!("cannot find the workspace {}", workspace.display()))?;
     let judge = |text: &str| {
         let judge = Judge::of(&console.editor.source(text, &workspace, None, home)?)?;
-        let ruling = match &*kind {
+        let mut ruling = match &*kind {
             "read" => judge.file(Access::Read, &expand(target), &workspace),
             "write" => judge.file(Access::Write, &expand(target), &workspace),
             "connect" => judge.connect(target, &workspace),
@@ -199,6 +203,10 @@ pub fn explain(console: &Console, Trial { text, kind, target, workspace }: Trial
             "shell" => judge.shell(target, &workspace),
             _ => bail!("choose read, write, exec, shell or connect"),
         }?;
+        if let Some(refusal) = ruling.target.parse().ok().and_then(super::mark::refusal) {
+            (ruling.action, ruling.rule, ruling.reason) =
+                (refusal.action, refusal.rule.into(), refusal.reason.map(Into::into));
+        }
         Ok(
             json!({ "action": ruling.action, "rule": ruling.rule, "reason": ruling.reason, "kind": ruling.kind, "target": ruling.target }),
         )

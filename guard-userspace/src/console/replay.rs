@@ -1,7 +1,7 @@
 //! Puts a past run's requests to an edited policy, and lists the verdicts that would change.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::net::IpAddr;
 use std::path::Path;
 
@@ -42,24 +42,31 @@ struct Trial<'a> {
     policy: Policy,
     labels: u64,
     workspace: &'a Path,
+    /// Those that the run made, which may be gone.
+    folders: HashSet<String>,
 }
 
 impl Trial<'_> {
     fn judge(&mut self, record: &Record) -> Option<(Action, String)> {
-        let Self { policy, labels, workspace } = self;
+        let Self { policy, labels, workspace, folders } = self;
+        folders
+            .extend((record.operation.as_deref() == Some("mkdir")).then(|| record.target.clone()));
         let program = policy.has_program_conditions().then_some(Path::new(&record.program));
         let facts = explain::facts(policy, program.filter(|_| record.kind != Kind::Exec), &[])
             .ok()?
             | *labels;
-        let Verdict { action, rule, labels: more, .. } =
-            verdict(Asker { policy, facts, folder: workspace }, record)?;
+        let Verdict { action, rule, labels: more, .. } = verdict(
+            Asker { policy, facts, folder: workspace },
+            record,
+            folders.contains(&record.target),
+        )?;
         *labels |= if action.permits() || record.decision < Decision::Deny { more } else { 0 };
         Some((action, rule.into()))
     }
 }
 
 /// Nothing for a record that is no request, or that does not hold all of its request.
-fn verdict<'p>(asker: Asker<'_, 'p>, record: &Record) -> Option<Verdict<'p>> {
+fn verdict<'p>(asker: Asker<'_, 'p>, record: &Record, is_made: bool) -> Option<Verdict<'p>> {
     let Record { target, operation, .. } = record;
     let decide = |request| Some(asker.policy.decide(&request, asker.facts));
     let file = |access, path: &str| {
@@ -68,7 +75,7 @@ fn verdict<'p>(asker: Asker<'_, 'p>, record: &Record) -> Option<Verdict<'p>> {
             .map(|it| it.trim_start_matches(|it: char| it.is_ascii_digit()));
         let own = own.filter(|it| it.starts_with('/')).map(|rest| format!("/proc/self{rest}"));
         let path = Path::new(own.as_deref().unwrap_or(path));
-        let is_dir = operation.as_deref() == Some("mkdir") || path.is_dir();
+        let is_dir = is_made || path.is_dir();
         path.has_root().then(|| asker.place(access, path, is_dir).1)
     };
     match record.kind {
@@ -102,7 +109,7 @@ fn verdict<'p>(asker: Asker<'_, 'p>, record: &Record) -> Option<Verdict<'p>> {
 }
 
 pub fn replay(console: &Console, Replay { text, run }: Replay) -> Result<Value> {
-    let filter = Filter { run: Some(run.clone()), ..Filter::default() };
+    let filter = Filter { run: Some(run.clone()), is_brief: true, ..Filter::default() };
     let milestones =
         console.records().page(&Filter { kind: Some(Kind::Run), ..filter.clone() }, 0)?.records;
     let start = milestones
@@ -120,6 +127,7 @@ pub fn replay(console: &Console, Replay { text, run }: Replay) -> Result<Value> 
         anyhow::Ok(Trial {
             policy: source.compile(&source.document()?, &[])?,
             labels: 0,
+            folders: HashSet::new(),
             workspace: &start.workspace,
         })
     };
@@ -151,13 +159,13 @@ pub fn replay(console: &Console, Replay { text, run }: Replay) -> Result<Value> 
             if now == was {
                 continue;
             }
-            changed = changed.saturating_add(record.count);
             let target = if record.kind == Kind::Exec {
                 clip(record.argv.join(" ").as_bytes(), 400)
             } else {
                 record.target.clone()
             };
             let by_edit = before.is_none_or(|it| it.0 != now);
+            changed = changed.saturating_add(if by_edit { record.count } else { 0 });
             let change = Change {
                 kind: record.kind,
                 target,

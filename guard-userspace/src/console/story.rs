@@ -34,7 +34,7 @@ pub struct Story {
     by_pid: HashMap<u32, usize>,
     /// By lane, and whether it was simply allowed.
     things: [[Things; 2]; 4],
-    /// By lane and tenth of a second.
+    /// By lane and time, which is rounded more once the run is long.
     moments: [HashMap<i64, Counts>; 5],
     is_cut: bool,
 }
@@ -90,7 +90,8 @@ impl Story {
             }
         };
         self.total.add(decision, count);
-        self.moments[lane].entry(time / 100).or_default().add(decision, count);
+        let grain = if self.moments[lane].len() < 2000 { 10 } else { 1000 };
+        self.moments[lane].entry(time / grain * grain).or_default().add(decision, count);
         if kind == Kind::Exec {
             return self.start(record);
         }
@@ -129,6 +130,8 @@ impl Story {
         let (own, above) = (place(Some(pid)), place(parent));
         // The pid may have been another's, long ago.
         let parent = own.filter(|it| above.is_none_or(|above| above < *it)).or(above);
+        // One whose parent has ended goes beneath the run's command.
+        let parent = parent.or((!self.processes.is_empty()).then_some(0));
         if self.processes.len() >= MOST_KEPT * if decision == Decision::Allow { 1 } else { 2 } {
             self.by_pid.remove(&pid);
             self.is_cut = true;
@@ -158,7 +161,7 @@ pub fn show(console: &Console, id: &str) -> Result<Value> {
     }
     let live: Vec<LiveRun> =
         Client::any(&console.layout).and_then(|it| it.ask(&Request::Runs)).unwrap_or_default();
-    let filter = Filter { run: Some(id.into()), ..Filter::default() };
+    let filter = Filter { run: Some(id.into()), is_brief: true, ..Filter::default() };
     let is_whole = in_a_turn(|| {
         let page = console.records().page(&filter, story.after)?;
         story.after = page.next;
@@ -175,8 +178,8 @@ pub fn show(console: &Console, id: &str) -> Result<Value> {
     });
     for (name, moments) in LANES.iter().zip(&story.moments) {
         let mut slots = vec![Counts::default(); SLOTS as usize];
-        for (tenth, counts) in moments {
-            slots[((tenth * 100 - start) * SLOTS / (end - start)).clamp(0, SLOTS - 1) as usize]
+        for (time, counts) in moments {
+            slots[((time - start) * SLOTS / (end - start)).clamp(0, SLOTS - 1) as usize]
                 .include(counts);
         }
         reply["timeline"][name] = json!(slots);

@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: the same work unguarded, under bubblewrap and under guard, side by side.
 
+mod console;
 mod counted;
 mod gateway;
 mod hooks;
@@ -99,6 +100,9 @@ pub fn run(options: &Options) -> Result<()> {
     }
     if is_wanted("undo") {
         undo(&scene)?;
+    }
+    if is_wanted("console") {
+        console::measure(&Scene::new(shell::guard()?)?)?;
     }
     if is_wanted("hooks") {
         hooks::measure(&scene)?;
