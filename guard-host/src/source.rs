@@ -190,6 +190,16 @@ impl Source {
                 path,
                 reason: "A run may not reach the guard's daemon or its state.",
             });
+        let runtimes = state::moved()?.into_iter().chain([state::RUNTIME.into()]);
+        let configs = runtimes
+            .map(|runtime| runtime.join(state::CONFIG_LINK))
+            .filter(|link| link.is_symlink())
+            .chain([state::DAEMON_CONFIG.into()])
+            .map(|path| Protected {
+                kinds: &[Access::Read, Access::Write],
+                path,
+                reason: "A run may not read or change the daemon's config.",
+            });
         let settings = homes
             .iter()
             .map(|home| home.join(USER_CONFIG))
@@ -203,6 +213,6 @@ impl Source {
                 path,
                 reason: "A run may not change the guard or its policy.",
             });
-        Ok(state.chain(settings).collect())
+        Ok(state.chain(configs).chain(settings).collect())
     }
 }

@@ -10,6 +10,10 @@ use nix::unistd::getuid;
 pub const RUNTIME: &str = "/run/guard";
 /// The daemon's store.
 pub const STORE: &str = "/var/lib/guard";
+/// The daemon's config, which holds the secrets of webhooks.
+pub const DAEMON_CONFIG: &str = "/etc/guard/daemon.yaml";
+/// In the daemon's runtime folder, a link to the config that it was started with.
+pub const CONFIG_LINK: &str = "config-in-use";
 /// How the name of every control socket ends, so that no run reaches one under any `GUARD_DIR`.
 pub const SOCKET_NAME: &str = "guard-control.sock";
 /// Why `/sys` and its like cannot be written.

@@ -25,7 +25,19 @@ pub enum Cli {
         /// Keep the audit store under this size from now on, such as 2GiB [at first: 1GiB]
         #[arg(long, value_name = "SIZE", value_parser = guard_audit::parse_size)]
         audit_size: Option<u64>,
+        /// Where alerts, records and metrics go [default: /etc/guard/daemon.yaml, if it exists]
+        #[arg(long, value_name = "FILE")]
+        config: Option<PathBuf>,
+        /// Only check the config
+        #[arg(long, conflicts_with = "audit_size")]
+        check: bool,
+        /// Only send a test message to each of the config's receivers
+        #[arg(long, conflicts_with_all = ["audit_size", "check"])]
+        test: bool,
     },
+    /// Send alerts, records and metrics for the daemon that is on standard input
+    #[command(hide = true)]
+    Exporter,
     /// Read the audit stream
     Audit(Audit),
     /// See runs, answer questions and edit the policy in a browser

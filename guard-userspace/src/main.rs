@@ -115,7 +115,11 @@ fn execute(cli: Cli) -> anyhow::Result<u8> {
         Cli::Hook(Hook::Uninstall(place)) => hook::install::uninstall(&place)?,
         Cli::Console(options) => console::run(layout, &options)?,
         Cli::Doctor { json } => return commands::doctor::run(&layout, json),
-        Cli::Daemon { audit_size } => daemon::serve(layout, audit_size)?,
+        Cli::Daemon { audit_size, config, check: false, test: false } => {
+            daemon::serve(layout, audit_size, config.as_deref())?
+        }
+        Cli::Daemon { config, test, .. } => daemon::config::check(config.as_deref(), test)?,
+        Cli::Exporter => daemon::exporter::serve()?,
         Cli::Audit(options) => commands::audit::run(&layout, &options)?,
         Cli::Policy(command) => return commands::policy::run(command),
         Cli::Ps { json } => commands::runs::list(&layout, json)?,

@@ -8,6 +8,7 @@ mod append;
 mod chain;
 mod files;
 mod head;
+mod identity;
 mod lane;
 mod prune;
 mod query;

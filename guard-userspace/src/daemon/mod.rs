@@ -4,6 +4,8 @@
 
 pub mod btf;
 pub mod cgroup;
+pub mod config;
+pub mod exporter;
 mod limits;
 mod maps;
 mod pins;
@@ -42,6 +44,7 @@ struct Daemon {
     layout: Layout,
     generation: pins::Generation,
     store: Mutex<Store>,
+    latency: Mutex<guard_export::Latency>,
     watches: watch::Watches,
     questions: questions::Questions,
     /// For an embedded daemon, the one supervisor that it serves.
@@ -51,8 +54,9 @@ struct Daemon {
 }
 
 /// `guard daemon`: serves until a signal asks it to stop. Live runs go on without it.
-pub fn serve(layout: Layout, audit_size: Option<u64>) -> Result<()> {
+pub fn serve(layout: Layout, audit_size: Option<u64>, config: Option<&Path>) -> Result<()> {
     ensure!(nix::unistd::geteuid().is_root(), "the daemon needs root: run `sudo guard daemon`");
+    let config = config::ConfigFile::find(config)?;
     layout.create()?;
     let only = layout.lock_file("daemon.lock")?;
     ensure!(
@@ -60,11 +64,14 @@ pub fn serve(layout: Layout, audit_size: Option<u64>) -> Result<()> {
         "a daemon is running already at {}",
         layout.socket().display()
     );
+    config.iter().try_for_each(|file| file.publish(&layout))?;
     let socket = layout.socket();
     run(layout, None, &socket, async |daemon| {
         if let Some(bytes) = audit_size {
             daemon.store.lock().unwrap().set_size_limit(bytes)?;
         }
+        let _exporter =
+            config.map(|it| exporter::Exporter::start(daemon, it.config)).transpose()?;
         let (mut terminate, mut interrupt) =
             (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let mut hangup = signal(SignalKind::hangup())?;
@@ -130,6 +137,7 @@ fn run(
         layout,
         generation,
         store,
+        latency: Default::default(),
         watches: Default::default(),
         owner,
         proof: OnceLock::new(),

@@ -11,11 +11,12 @@ use std::sync::Mutex;
 
 use anyhow::Result;
 use guard_audit::{Batch, Decision, Kind, Process, Run, Store};
+use guard_export::Latency;
 use nix::fcntl::{FallocateFlags, fallocate};
 use nix::unistd::{Whence, lseek};
 
 use crate::control::LiveRun;
-use crate::record::{self, MAX_LINE_BYTES};
+use crate::record::{self, Line, MAX_LINE_BYTES};
 
 /// How much that is stored already may stay on disk.
 const SLACK_BYTES: u64 = 4 << 20;
@@ -43,13 +44,13 @@ impl Spool {
     }
 
     /// Stores every whole line that is in the file now.
-    pub fn drain(&mut self, store: &Mutex<Store>) -> Result<()> {
+    pub fn drain(&mut self, store: &Mutex<Store>, latency: &Mutex<Latency>) -> Result<()> {
         let end = self.file.metadata()?.len();
         while self.stored < end {
             let mut bytes = vec![0; (end - self.stored).min(MAX_LINE_BYTES as u64) as usize];
             self.file.read_exact_at(&mut bytes, self.stored)?;
             let (batches, next) = match bytes.iter().rposition(|byte| *byte == b'\n') {
-                Some(last) => (parse(&bytes[..last]), self.stored + last as u64 + 1),
+                Some(last) => (parse(&bytes[..last], latency), self.stored + last as u64 + 1),
                 None if bytes.len() < MAX_LINE_BYTES => break,
                 // No supervisor writes such a line. Go on after it, and after any hole.
                 None => {
@@ -89,11 +90,14 @@ pub fn note_kill(path: &Path, run: &LiveRun, operation: &str, reason: String) ->
     File::options().append(true).open(path)?.write_all(line.as_bytes())
 }
 
-fn parse(lines: &[u8]) -> Vec<Batch> {
+fn parse(lines: &[u8], latency: &Mutex<Latency>) -> Vec<Batch> {
     let (mut batches, mut bad) = (Vec::new(), 0);
     for line in lines.split(|byte| *byte == b'\n').filter(|line| !line.is_empty()) {
         match serde_json::from_slice(line) {
-            Ok(batch) => batches.push(batch),
+            Ok(Line { process, events, latency: timed }) => {
+                timed.iter().for_each(|timed| latency.lock().unwrap().absorb(timed));
+                batches.extend((!events.is_empty()).then_some(Batch { process, events }));
+            }
             Err(_) => bad += 1,
         }
     }

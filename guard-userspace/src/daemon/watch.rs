@@ -149,7 +149,7 @@ async fn follow(
     let spool = Arc::new(Mutex::new(Spool::open(&path, &file.run, &daemon.store)?));
     let drain = async || {
         let (daemon, spool) = (daemon.clone(), spool.clone());
-        spawn_blocking(move || spool.lock().unwrap().drain(&daemon.store)).await?
+        spawn_blocking(move || spool.lock().unwrap().drain(&daemon.store, &daemon.latency)).await?
     };
     // Apart from the wait for the supervisor's death, which a slow store must not hold up.
     let keep_draining = async {

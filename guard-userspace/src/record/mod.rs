@@ -33,6 +33,14 @@ pub const REDACT: &str = "redact";
 
 const SUBJECT_BYTES: usize = 400;
 
+/// A line of a spool: a [`guard_audit::Batch`], which may also tell how long calls took.
+#[derive(Default, serde::Serialize, serde::Deserialize)]
+pub struct Line {
+    pub process: Process,
+    pub events: Vec<Event>,
+    pub latency: Option<guard_export::Latency>,
+}
+
 /// A request and its verdict.
 #[derive(Clone)]
 pub struct Note {

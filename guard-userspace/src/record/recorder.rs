@@ -11,11 +11,12 @@ use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
 use guard_audit::{Batch, Decision, Event, Kind, Process};
+use guard_export::Latency;
 use guard_policy::BUILTIN_RULE;
 use jiff::Timestamp;
 
 use super::summary::{Advise, Summary};
-use super::{Note, TEXT_BYTES, clip, event, redact};
+use super::{Line, Note, TEXT_BYTES, clip, event, redact};
 use crate::ask::Consent;
 use crate::learn::Lessons;
 
@@ -32,6 +33,8 @@ pub struct Recorder {
     news: Condvar,
     spool: Mutex<Spool>,
     hasher: RandomState,
+    /// The calls that were timed since the last flush.
+    latency: Mutex<Option<Latency>>,
 }
 
 struct Item {
@@ -67,7 +70,13 @@ impl Recorder {
     pub fn new(file: File, learns: bool) -> Self {
         let spool = Mutex::new(Spool { file, unwritten: Vec::new(), unwritten_count: 0 });
         let waiting = Waiting { lessons: learns.then(Lessons::default), ..Waiting::default() };
-        Self { waiting: waiting.into(), news: Condvar::new(), spool, hasher: RandomState::new() }
+        Self {
+            waiting: waiting.into(),
+            news: Condvar::new(),
+            spool,
+            hasher: RandomState::new(),
+            latency: Mutex::default(),
+        }
     }
 
     pub fn add(&self, process: &Arc<Process>, note: Note) {
@@ -121,6 +130,11 @@ impl Recorder {
         waiting.bytes[lane(&note)] += bytes;
         waiting.by_hash.insert(hash, waiting.items.len());
         waiting.items.push(Item { process: process.clone(), note, time, count });
+    }
+
+    /// Counts how long a call took, for the daemon's metrics.
+    pub fn time(&self, took: Duration) {
+        self.latency.lock().unwrap().get_or_insert_default().observe(took);
     }
 
     /// Counts allowed operations and others, of which only the numbers are known.
@@ -200,6 +214,12 @@ impl Recorder {
                 };
                 spool.push(&Process::default(), vec![event]);
             }
+        }
+        let latency = self.latency.lock().unwrap().take();
+        if latency.is_some() && held <= SPOOL_BYTES[0] {
+            let line = Line { latency, ..Line::default() };
+            serde_json::to_writer(&mut spool.unwritten, &line).expect("a line is plain data");
+            spool.unwritten.push(b'\n');
         }
         spool.write();
     }

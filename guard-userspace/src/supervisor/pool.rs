@@ -3,11 +3,12 @@
 //! One worker is fastest, since every idle one is woken for each call. Another takes over when a
 //! call must wait, and a watchdog adds more when calls queue up.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use nix::errno::Errno;
@@ -26,6 +27,13 @@ const MAX_WORKERS: usize = 64;
 /// Beyond this many waiting calls, the next fails with `EAGAIN`.
 const MAX_WAITING: usize = 8192;
 const WAITING_CHECKED_A_TICK: usize = 64;
+/// One call in this many is timed. It is prime, so that it keeps step with no loop of the run's.
+const TIMED_ONE_IN: u64 = 17;
+
+thread_local! {
+    /// When this worker took its call, if that is being timed and has not had to wait.
+    static BEGAN: Cell<Option<Instant>> = const { Cell::new(None) };
+}
 
 #[derive(Default)]
 pub struct Pool {
@@ -58,10 +66,16 @@ fn work(supervisor: &'static Supervisor) {
     unshare(CloneFlags::CLONE_FS).expect("a thread can have its own umask and working folder");
     let mut callers = Callers::default();
     while let Some(trap) = run.listener.receive() {
+        if pool.answered.load(Relaxed).is_multiple_of(TIMED_ONE_IN) {
+            BEGAN.set(Some(Instant::now()));
+        }
         if let Some(starting) =
             Call::new(supervisor, callers.get(trap.thread, run.table), trap).answer()
         {
             callers.starting = Some(starting);
+        }
+        if let Some(began) = BEGAN.take() {
+            run.recorder.time(began.elapsed());
         }
         pool.answered.fetch_add(1, Relaxed);
         let retire = |free| (free > pool.wanted.load(SeqCst)).then(|| free - 1);
@@ -139,6 +153,7 @@ impl Drop for Aside {
 impl Call<'_> {
     pub fn step_aside(&self) -> Aside {
         let pool = &self.supervisor.pool;
+        BEGAN.set(None);
         Aside {
             pool,
             is_covered: pool.free.fetch_sub(1, SeqCst) > 1 || add_worker(self.supervisor).is_ok(),

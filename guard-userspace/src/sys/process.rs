@@ -92,6 +92,12 @@ pub fn clear_capabilities() -> nix::Result<()> {
     Errno::result(unsafe { libc::syscall(libc::SYS_capset, &mut header, &sets) }).map(drop)
 }
 
+/// Lets other processes have the CPU first, where that is allowed.
+pub fn lower_priority() {
+    // SAFETY: the call takes a plain number.
+    unsafe { libc::nice(10) };
+}
+
 /// The kernel's Landlock ABI version, or 0 if Landlock is off.
 pub fn landlock_abi() -> u32 {
     const VERSION: u32 = 1;

@@ -10,6 +10,7 @@ mod conditions;
 mod console;
 mod engines;
 mod everyday;
+mod export;
 mod gateway;
 mod harness;
 mod hooks;
@@ -49,6 +50,7 @@ const AREAS: &[Area] = &[
     ("adjusting", everyday::adjusting::cases),
     ("scanning", scanning::cases),
     ("gateway", gateway::cases),
+    ("export", export::cases),
     ("hooks", hooks::cases),
     ("console", console::cases),
     ("endings", lifecycle::endings::cases),

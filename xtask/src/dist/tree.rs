@@ -20,6 +20,9 @@ pub struct Prefix {
 pub const SYSTEM: Prefix = Prefix { path: "/usr/", zsh: "vendor-completions" };
 pub const LOCAL: Prefix = Prefix { path: "/usr/local/", zsh: "site-functions" };
 
+const UNITS: [&str; 4] =
+    ["guard.service", "guard-export.socket", "guard-export@.service", "run-guard-pins.mount"];
+
 /// They keep their paths, so that the links among them hold.
 const DOCUMENTS: [&str; 5] =
     ["README.md", "docs", "LICENSE-APACHE", "LICENSE-MIT", "guard-ebpf/LICENSE-GPL"];
@@ -28,7 +31,7 @@ const DOCUMENTS: [&str; 5] =
 pub fn lay_out(top: &Path, prefix: &Prefix, guard: &Path, notices: &str) -> Result<()> {
     let folder = |path: &str| fs::create_dir_all(top.join(path)).map(|()| top.join(path));
     fs::copy(guard, folder("bin")?.join("guard"))?;
-    for unit in ["guard.service", "run-guard-pins.mount"] {
+    for unit in UNITS {
         let text = filled(unit, &[("/usr/", prefix.path)])?;
         fs::write(folder("lib/systemd/system")?.join(unit), text)?;
     }

@@ -33,6 +33,10 @@ impl Daemon {
         self.process.as_ref().unwrap().signal(signal);
     }
 
+    pub fn pid(&self) -> nix::unistd::Pid {
+        self.process.as_ref().unwrap().pid()
+    }
+
     pub fn socket(&self) -> PathBuf {
         self.dir.join("guard-control.sock")
     }

@@ -1,0 +1,144 @@
+//! The exporter: the process that speaks HTTP for the daemon, with none of its rights.
+//!
+//! Its standard input is a socket to the daemon. It is the daemon's child, or else systemd starts
+//! it for a connection to the socket that `GUARD_EXPORTER` names. One thread of the daemon serves
+//! it, and holds nothing that a run waits for.
+
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+use std::{env, io, thread};
+
+use anyhow::{Context, Result};
+use guard_export::{Config, Feed, Status};
+use nix::sys::prctl;
+use nix::unistd::{self, Gid, Uid};
+
+use super::Daemon;
+use super::run_file::RunFile;
+use crate::say;
+use crate::sys::process::{clear_capabilities, lower_priority};
+
+const NOBODY: u32 = 65534;
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+/// An exporter asks something every second, so one that is silent for this long is stuck.
+const PATIENCE: Duration = Duration::from_secs(120);
+/// All that it is given of the environment, in either letter case.
+const INHERITED: [&str; 6] =
+    ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR"];
+
+/// Keeps an exporter going, until this is dropped.
+pub struct Exporter(Arc<Mutex<State>>);
+
+#[derive(Default)]
+struct State {
+    child: Option<Child>,
+    is_over: bool,
+}
+
+impl Exporter {
+    /// Alerts cover every record that is stored after this returns.
+    pub(super) fn start(daemon: &Arc<Daemon>, config: Config) -> Result<Option<Self>> {
+        let outline = config.outline();
+        let mut feed = Feed::open(config, &daemon.layout.state, log).context("cannot export")?;
+        if outline.is_empty() {
+            return Ok(None);
+        }
+        say!("exporting {}", outline.join(", "));
+        let (daemon, this) = (daemon.clone(), Self(Arc::default()));
+        let state = this.0.clone();
+        thread::Builder::new().name("export".into()).spawn(move || {
+            let mut pause = FIRST_PAUSE;
+            loop {
+                let began = Instant::now();
+                let Some(stream) = state.lock().unwrap().connect() else { return };
+                let error = stream.map_or_else(|it| it, |it| feed.serve(it, || status(&daemon)));
+                if state.lock().unwrap().end_child().is_over {
+                    return;
+                }
+                pause = if began.elapsed() > LONGEST_PAUSE { FIRST_PAUSE } else { pause };
+                say!("there is no exporter: {error}. Starting one in {} s.", pause.as_secs());
+                thread::sleep(pause);
+                pause = (pause * 2).min(LONGEST_PAUSE);
+            }
+        })?;
+        Ok(Some(this))
+    }
+}
+
+impl Drop for Exporter {
+    fn drop(&mut self) {
+        self.0.lock().unwrap().end_child().is_over = true;
+    }
+}
+
+impl State {
+    fn connect(&mut self) -> Option<io::Result<UnixStream>> {
+        (!self.is_over).then(|| {
+            let stream = match env::var_os("GUARD_EXPORTER") {
+                Some(socket) => UnixStream::connect(socket)?,
+                None => self.spawn()?,
+            };
+            stream.set_read_timeout(Some(PATIENCE))?;
+            stream.set_write_timeout(Some(PATIENCE))?;
+            Ok(stream)
+        })
+    }
+
+    fn spawn(&mut self) -> io::Result<UnixStream> {
+        let (ours, theirs) = UnixStream::pair()?;
+        let inherited = env::vars_os()
+            .filter(|(name, _)| INHERITED.iter().any(|it| name.eq_ignore_ascii_case(it)));
+        let mut command = Command::new("/proc/self/exe");
+        command.arg0("guard").arg("exporter").env_clear().envs(inherited).current_dir("/");
+        command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).process_group(0);
+        self.child = Some(command.spawn()?);
+        Ok(ours)
+    }
+
+    fn end_child(&mut self) -> &mut Self {
+        if let Some(mut child) = self.child.take() {
+            let _ = child.kill().and_then(|()| child.wait());
+        }
+        self
+    }
+}
+
+fn status(daemon: &Daemon) -> Status {
+    let live_runs =
+        RunFile::all(&daemon.layout).iter().filter(|it| it.cgroup.has_processes()).count();
+    Status { live_runs, latency: daemon.latency.lock().unwrap().clone() }
+}
+
+fn log(words: &str) {
+    say!("{words}");
+}
+
+/// `guard exporter`: that process's whole life.
+pub fn serve() -> Result<()> {
+    drop_privileges()?;
+    lower_priority();
+    // It is outside the terminal's foreground group, and must not be stopped for a message.
+    crate::sys::signal::ignore(libc::SIGTTOU);
+    let _ = prctl::set_name(c"guard-exporter");
+    let daemon = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    guard_export::export(daemon, log).context("the exporter has failed")
+}
+
+/// Makes root `nobody`, whose other processes cannot look into this one. It takes a single thread.
+pub(super) fn drop_privileges() -> Result<()> {
+    if unistd::geteuid().is_root() {
+        let (uid, gid) = (Uid::from_raw(NOBODY), Gid::from_raw(NOBODY));
+        unistd::setgroups(&[])
+            .and_then(|()| unistd::setresgid(gid, gid, gid))
+            .and_then(|()| unistd::setresuid(uid, uid, uid))
+            .and_then(|()| clear_capabilities())
+            .context("cannot give up root's rights")?;
+    }
+    prctl::set_no_new_privs()?;
+    Ok(prctl::set_dumpable(false)?)
+}
