@@ -61,6 +61,14 @@ fn refusals_count_folded_repeats_and_fire_once_a_window() {
 }
 
 #[test]
+fn refused_bytecode_counts_only_where_its_rule_is_named() {
+    let target = "/usr/lib/python3/__pycache__/os.pyc".into();
+    let record = Record { kind: Kind::Write, target, ..refusal(0) };
+    assert_eq!(fired("[deny, {refusals: 1, within: 1m}]", [record.clone()]), [0]);
+    assert_eq!(fired("{rule: env-files}", [record]), [1]);
+}
+
+#[test]
 fn ports_count_once_each() {
     let targets = ["a:80", "b:80", "unix:/tmp/x:5", "[::1]:81", "a:81", "a:82", "a:83"];
     let dial = |it: &str| Record { kind: Kind::Connect, target: it.into(), count: 9, ..refusal(0) };

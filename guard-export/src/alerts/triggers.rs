@@ -99,6 +99,13 @@ fn matches(trigger: &Trigger, record: &Record) -> bool {
         && admits(&trigger.kinds, &record.kind)
         && admits(&trigger.rules, &record.rule)
         && admits(&trigger.runs, &record.run)
+        && !(trigger.rules.is_empty() && is_bytecode(record))
+}
+
+/// Python tries to save each module that it compiles, and does without when that is refused.
+fn is_bytecode(record: &Record) -> bool {
+    (record.kind, record.decision) == (Kind::Write, Decision::Deny)
+        && record.target.rsplit('/').take(2).any(|name| name == "__pycache__")
 }
 
 fn admits<T: PartialEq>(wanted: &[T], value: &T) -> bool {

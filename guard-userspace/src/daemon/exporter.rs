@@ -4,13 +4,14 @@
 //! it for a connection to the socket that `GUARD_EXPORTER` names. One thread of the daemon serves
 //! it, and holds nothing that a run waits for.
 
+use std::io::{self, BufRead, BufReader};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
-use std::{env, io, thread};
+use std::{env, thread};
 
 use anyhow::{Context, Result};
 use guard_export::{Config, Feed, Status};
@@ -44,14 +45,16 @@ impl Exporter {
     /// Alerts cover every record that is stored after this returns.
     pub(super) fn start(daemon: &Arc<Daemon>, config: Config) -> Result<Option<Self>> {
         let outline = config.outline();
-        let mut feed = Feed::open(config, &daemon.layout.state, log).context("cannot export")?;
-        if outline.is_empty() {
-            return Ok(None);
-        }
+        // Recording matters most when the store is damaged, so that must not stop the daemon.
+        let feed = Feed::open(config, &daemon.layout.state, log);
+        let feed = feed.inspect_err(|error| say!("nothing will be exported: {error}")).ok();
+        let Some(mut feed) = feed.filter(|_| !outline.is_empty()) else { return Ok(None) };
         say!("exporting {}", outline.join(", "));
         let (daemon, this) = (daemon.clone(), Self(Arc::default()));
         let state = this.0.clone();
         thread::Builder::new().name("export".into()).spawn(move || {
+            // A child inherits it.
+            lower_priority();
             let mut pause = FIRST_PAUSE;
             loop {
                 let began = Instant::now();
@@ -95,8 +98,14 @@ impl State {
             .filter(|(name, _)| INHERITED.iter().any(|it| name.eq_ignore_ascii_case(it)));
         let mut command = Command::new("/proc/self/exe");
         command.arg0("guard").arg("exporter").env_clear().envs(inherited).current_dir("/");
-        command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).process_group(0);
-        self.child = Some(command.spawn()?);
+        command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::piped());
+        // It must not hold root's terminal.
+        let messages = self.child.insert(command.spawn()?).stderr.take().expect("it is piped");
+        thread::Builder::new().name("export log".into()).spawn(|| {
+            for line in BufReader::new(messages).lines().map_while(Result::ok) {
+                crate::tell(&format!("{}\n", guard_audit::inert(&line)));
+            }
+        })?;
         Ok(ours)
     }
 
@@ -121,10 +130,8 @@ fn log(words: &str) {
 /// `guard exporter`: that process's whole life.
 pub fn serve() -> Result<()> {
     drop_privileges()?;
-    lower_priority();
-    // It is outside the terminal's foreground group, and must not be stopped for a message.
-    crate::sys::signal::ignore(libc::SIGTTOU);
-    let _ = prctl::set_name(c"guard-exporter");
+    // Under systemd it leads a session already.
+    let _ = (unistd::setsid(), prctl::set_name(c"guard-exporter"));
     let daemon = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     guard_export::export(daemon, log).context("the exporter has failed")
 }

@@ -92,7 +92,7 @@ pub fn clear_capabilities() -> nix::Result<()> {
     Errno::result(unsafe { libc::syscall(libc::SYS_capset, &mut header, &sets) }).map(drop)
 }
 
-/// Lets other processes have the CPU first, where that is allowed.
+/// Lets all others have the CPU before this thread, where that is allowed.
 pub fn lower_priority() {
     // SAFETY: the call takes a plain number.
     unsafe { libc::nice(10) };
