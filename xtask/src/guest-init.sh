@@ -35,7 +35,9 @@ grep -q systemd.unit=job.service /merged/proc/cmdline || exec switch_root /merge
 
 # The guest is no container, even if the host is one.
 rm -f /merged/.dockerenv /merged/usr/sbin/policy-rc.d
-mkdir -p /merged/run/systemd/system
+# systemd would empty /tmp, where the checkout may be.
+mkdir -p /merged/etc/tmpfiles.d /merged/run/systemd/system
+ln -sf /dev/null /merged/etc/tmpfiles.d/tmp.conf
 cat > /merged/run/systemd/system/job.service <<UNIT
 [Unit]
 FailureAction=poweroff-immediate
