@@ -26,6 +26,11 @@ impl Limiter {
         (self.sent.len() as u64) < self.rate.count
     }
 
+    /// A fifth of the limit is kept for what is urgent, so that a flood does not hide it.
+    pub fn has_spare_room(&mut self, now: Instant) -> bool {
+        self.has_room(now) && (self.sent.len() as u64) < self.rate.count - self.rate.count / 5
+    }
+
     pub fn count(&mut self, now: Instant) {
         self.sent.push_back(now);
     }

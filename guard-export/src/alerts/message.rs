@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use guard_audit::{Kind, Record, inert, json_line};
+use guard_audit::{Decision, Kind, Record, inert, json_line};
 use hmac::{Hmac, KeyInit, Mac};
 use serde_json::{Value, json};
 
@@ -45,6 +45,13 @@ impl Alert<'_> {
             Self::Verdict(record) | Self::Pattern { record, .. } => Some(record),
             Self::HeldBack | Self::Test => None,
         }
+    }
+
+    pub fn is_urgent(&self) -> bool {
+        matches!(
+            self,
+            Self::Pattern { .. } | Self::Verdict(Record { decision: Decision::Kill, .. })
+        )
     }
 
     /// What it is counted under if it is held back.

@@ -79,7 +79,10 @@ impl Notifier {
     /// Sends an alert, and with it what was held back, or else holds it back too.
     /// Returns whether the limit let it through.
     async fn offer(&mut self, alert: &Alert<'_>, held: &mut Held) -> bool {
-        let has_room = self.limiter.has_room(Instant::now());
+        let has_room = match alert.is_urgent() {
+            true => self.limiter.has_room(Instant::now()),
+            false => self.limiter.has_spare_room(Instant::now()),
+        };
         if has_room && self.deliver(alert, held).await {
             *held = Held::default();
         } else if let Some(label) = alert.label() {

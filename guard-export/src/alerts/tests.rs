@@ -99,6 +99,20 @@ fn the_limit_holds_in_any_period() {
 }
 
 #[test]
+fn a_flood_leaves_room_for_what_is_urgent() {
+    let (mut limiter, now) =
+        (Limiter::new(Rate { count: 10, period: Duration::from_secs(60) }), Instant::now());
+    assert_eq!(
+        (0..99)
+            .filter(|_| limiter.has_spare_room(now).then(|| limiter.count(now)).is_some())
+            .count(),
+        8
+    );
+    assert!(limiter.has_room(now) && !Alert::Verdict(&refusal(0)).is_urgent());
+    assert!(Alert::Verdict(&Record { decision: Decision::Kill, ..refusal(0) }).is_urgent());
+}
+
+#[test]
 fn what_is_held_back_adds_up_under_few_labels() {
     let mut held = Held::default();
     (0..100).for_each(|rule| held.add(&rule.to_string(), 2));

@@ -124,7 +124,7 @@ impl Draft {
     /// Where a value ends, with its closing bracket.
     fn end(&self, node: &Node) -> usize {
         let last = match &node.value {
-            _ if self.rest(node.span.start).starts_with('*') => return node.span.end,
+            _ if node.used_until > node.span.end => return node.used_until,
             Value::List(items) => items.last(),
             Value::Map(entries) => entries.last().map(|it| &it.1),
             _ => return node.span.start + self.text(node.span.clone()).trim_end().len(),

@@ -16,6 +16,8 @@ use crate::limits::{ALIASES, NESTING, SOURCE_BYTES, VALUES};
 pub struct Node {
     pub value: Value,
     pub span: Range<usize>,
+    /// Where it is used ends here, which for an alias is elsewhere.
+    pub used_until: usize,
 }
 
 /// YAML's data, less the distinctions that a policy does not make.
@@ -108,8 +110,8 @@ fn span(location: Location) -> Range<usize> {
 
 impl<'de> Deserialize<'de> for Node {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Spanned { value, defined, .. } = Spanned::deserialize(deserializer)?;
-        Ok(Self { value, span: span(defined) })
+        let Spanned { value, defined, referenced } = Spanned::deserialize(deserializer)?;
+        Ok(Self { value, span: span(defined), used_until: span(referenced).end })
     }
 }
 
