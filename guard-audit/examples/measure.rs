@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use guard_audit::{Batch, Decision, Error, Event, Filter, Kind, Process, Query, Run, Store};
+use guard_audit::{Batch, Decision, Error, Event, Filter, Kind, Process, Run, Store};
 
 fn batch(pid: u32, records: usize) -> Batch {
     let event = |index| Event {
@@ -47,17 +47,6 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let large = [batch(0, 1000)];
     time("append 1,000, a record", (1000, 1000), |_| store.append(&run, &large, 0))?;
     time("verify, a record", (1, 1_000_000), |_| store.verify())?;
-    time("search a million, finding nothing", (5, 1), |_| {
-        let mut query = Query { text: "absent".into(), limit: 200, ..Query::default() };
-        while let before @ Some(_) = store.search(&query)?.before {
-            query.before = before;
-        }
-        Ok(())
-    })?;
-    time("the newest 200", (100, 1), |_| store.search(&Query { limit: 200, ..Query::default() }))?;
-    time("tally a million", (5, 1), |_| {
-        (0..5).try_fold(0, |after, _| Ok(store.tally(None, after)?.next))
-    })?;
     time("append 5", (2000, 1), |pid| store.append(&run, &[batch(pid, 5)], 0))?;
     let many = |round| (0..1000).map(|pid| batch(round * 1000 + pid, 1)).collect::<Vec<_>>();
     time("append 1,000 distinct commands, a record", (50, 1000), |n| {

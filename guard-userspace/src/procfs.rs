@@ -64,8 +64,15 @@ pub fn environment_start(pid: i32) -> Option<u64> {
     stat(pid, 50).filter(|address| *address != 0)
 }
 
-/// A process's parent. Its name, which may hold anything, ends at the last bracket.
+/// A process's parent.
 pub fn parent(pid: u32) -> Option<u32> {
+    // Each exec asks, and this is far quicker where the kernel has it.
+    if let Ok(parent) =
+        crate::sys::process::PidFd::of_process(pid as i32).and_then(|it| it.parent())
+    {
+        return Some(parent);
+    }
+    // The name, which may hold anything, ends at the last bracket.
     let stat = read(&format!("/proc/{pid}/stat"), 128);
     let after = stat.rsplit(|byte| *byte == b')').next()?;
     str::from_utf8(after).ok()?.split(' ').nth(2)?.parse().ok()

@@ -12,7 +12,8 @@ macro_rules! assets {
 pub fn routes() -> Router {
     let all = assets!(
         "api.js" "changes.js" "charts.js" "dom.js" "icon.svg" "main.js" "overview.js" "parts.js" "policy.js"
-        "questions.js" "rule-form.js" "run.js" "stream.js" "style.css" "trials.js"
+        "questions.js" "rule-form.js" "run.js" "stream.js" "trials.js"
+        "charts.css" "controls.css" "pages.css" "style.css"
     );
     let page = ("/", include_str!("../../console/index.html"));
     all.into_iter().chain([page]).fold(Router::new(), |router, (path, text)| {

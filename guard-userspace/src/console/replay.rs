@@ -70,11 +70,7 @@ fn verdict<'p>(asker: Asker<'_, 'p>, record: &Record, is_made: bool) -> Option<V
     let Record { target, operation, .. } = record;
     let decide = |request| Some(asker.policy.decide(&request, asker.facts));
     let file = |access, path: &str| {
-        let own = path
-            .strip_prefix("/proc/")
-            .map(|it| it.trim_start_matches(|it: char| it.is_ascii_digit()));
-        let own = own.filter(|it| it.starts_with('/')).map(|rest| format!("/proc/self{rest}"));
-        let path = Path::new(own.as_deref().unwrap_or(path));
+        let path = Path::new(path);
         let is_dir = is_made || path.is_dir();
         path.has_root().then(|| asker.place(access, path, is_dir).1)
     };

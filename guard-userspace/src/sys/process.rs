@@ -54,6 +54,16 @@ impl PidFd {
         new_fd(unsafe { libc::syscall(libc::SYS_pidfd_getfd, self.0.as_raw_fd(), fd, 0) })
     }
 
+    /// Needs Linux 6.13.
+    pub fn parent(&self) -> nix::Result<u32> {
+        // SAFETY: the structure is plain numbers, and the call writes no more than its size.
+        unsafe {
+            let mut about: libc::pidfd_info = std::mem::zeroed();
+            Errno::result(libc::ioctl(self.0.as_raw_fd(), libc::PIDFD_GET_INFO, &mut about))?;
+            Ok(about.ppid)
+        }
+    }
+
     pub fn has_ended(&self) -> bool {
         poll(&mut [PollFd::new(self.0.as_fd(), PollFlags::POLLIN)], PollTimeout::ZERO) != Ok(0)
     }

@@ -1,4 +1,4 @@
-//! Who can reach `guard console`. Its page is tested in a browser, by `console/check`.
+//! Who can reach `guard console`, and what it is told. Its page is tested in a browser, by `console/check`.
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
@@ -58,6 +58,17 @@ fn it_needs_the_token_and_its_own_origin() {
     user.guard(&["console", "--listen", "0.0.0.0:0"]).fails().mentions("only on loopback");
 }
 
+fn an_exec_names_the_command_above_it() {
+    let user = User::new();
+    user.run("(sh -c '/bin/true; :'; :); :").exits(0);
+    let starts = user.guard(&["audit", "--json", "--kind", "exec", "--run", &user.run_name]).json();
+    let [bash, sh, last] = &starts[..] else { panic!("{starts:?}") };
+    assert_eq!(
+        [&bash["parent"], &sh["parent"], &last["parent"]],
+        [&Value::Null, &bash["pid"], &sh["pid"]]
+    );
+}
+
 fn no_run_reaches_it() {
     let (user, owner) = (User::new(), User::new());
     user.allow_everything();
@@ -92,6 +103,7 @@ fn the_browser_is_not_told_the_token_on_its_command_line() {
 pub fn cases() -> Vec<Case> {
     vec![
         case("it_needs_the_token_and_its_own_origin", it_needs_the_token_and_its_own_origin),
+        case("an_exec_names_the_command_above_it", an_exec_names_the_command_above_it),
         case("no_run_reaches_it", no_run_reaches_it),
         case(
             "the_browser_is_not_told_the_token_on_its_command_line",
