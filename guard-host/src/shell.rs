@@ -155,7 +155,9 @@ fn file(asker: Asker, path: &str, usage: Usage) -> Result<Ruling> {
     let is_tree = usage == Usage::WriteTree && !given.is_symlink();
     let (mut folders, mut left) =
         (VecDeque::from_iter(is_tree.then_some(asker.real(&given)?)), MAX_NAMES);
-    while let Some(folder) = folders.pop_front().filter(|_| left > 0 && ruling.action.permits()) {
+    while let Some(folder) =
+        folders.pop_front().filter(|_| left > 0 && ruling.action < Action::Deny)
+    {
         for entry in folder.read_dir().into_iter().flatten().flatten().take(left) {
             let is_dir = entry.file_type().is_ok_and(|it| it.is_dir());
             ruling = ruling.or(Ruling::new(kind, asker.place(access, &entry.path(), is_dir)));

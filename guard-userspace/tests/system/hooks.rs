@@ -98,6 +98,11 @@ fn commands_are_judged_by_what_they_would_do() {
             );
         }
     }
+    let asks_above = "id: sure, action: ask, write: '${workspace}/db/.'";
+    let other = user_with(&[rules[1], asks_above], "");
+    other.write("db/kept", "");
+    assert_eq!(verdict(&reply(&other, "claude-code", shell("rm -r db"))), "deny kept");
+
     let asked = reply(&user, "codex", shell("git push --force \"$APP_TOKEN\""));
     assert_eq!(verdict(&asked), "deny force-push");
     assert!(!asked.to_string().contains(SECRET));
