@@ -22,7 +22,9 @@ use anyhow::{Context, Result, ensure};
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::door::Door;
+use crate::control::client::Client;
 use crate::control::records::Records;
+use crate::control::{LiveRun, Request};
 use crate::launch::identity;
 use crate::layout::Layout;
 use crate::{cli, files, journals, say};
@@ -42,6 +44,11 @@ struct Console {
 impl Console {
     fn records(&self) -> Records<'_> {
         Records(&self.layout)
+    }
+
+    /// With no daemon, none are known.
+    fn live_runs(&self) -> Vec<LiveRun> {
+        Client::any(&self.layout).and_then(|it| it.ask(&Request::Runs)).unwrap_or_default()
     }
 }
 

@@ -9,8 +9,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Console, in_a_turn};
-use crate::control::client::Client;
-use crate::control::{LiveRun, Request};
 
 const MINUTE: i64 = 60_000;
 const LONGEST_MINUTES: i64 = 30 * 24 * 60;
@@ -106,8 +104,7 @@ pub fn show(console: &Console, Span { minutes }: Span) -> Result<Value> {
     let now = jiff::Timestamp::now().as_millisecond();
     let overview = &mut *console.overview.lock().unwrap();
     let progress = overview.catch_up(console, now)?;
-    let live: Vec<LiveRun> =
-        Client::any(&console.layout).and_then(|it| it.ask(&Request::Runs)).unwrap_or_default();
+    let live = console.live_runs();
 
     let step = minutes.unwrap_or(24 * 60).clamp(BARS, LONGEST_MINUTES) / BARS;
     let first = (now / MINUTE / step - BARS + 1) * step;

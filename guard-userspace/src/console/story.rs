@@ -10,8 +10,6 @@ use serde_json::{Value, json};
 
 use super::overview::Counts;
 use super::{Console, in_a_turn};
-use crate::control::client::Client;
-use crate::control::{LiveRun, Request};
 use crate::record::clip_argv;
 
 /// How many of each sort are kept. As many again are kept of those that were not simply allowed.
@@ -159,8 +157,7 @@ pub fn show(console: &Console, id: &str) -> Result<Value> {
     if story.id != id {
         *story = Story { id: id.into(), ..Story::default() };
     }
-    let live: Vec<LiveRun> =
-        Client::any(&console.layout).and_then(|it| it.ask(&Request::Runs)).unwrap_or_default();
+    let live = console.live_runs();
     let filter = Filter { run: Some(id.into()), is_brief: true, ..Filter::default() };
     let is_whole = in_a_turn(|| {
         let page = console.records().page(&filter, story.after)?;
