@@ -1,8 +1,6 @@
 # What aider needs. A run gets it when its command is `aider`.
 version: 1
 extends: [default]
-env:
-  keep: ["{ANTHROPIC,OPENAI,AZURE,GEMINI,OPENROUTER,DEEPSEEK,GROQ,MISTRAL,COHERE,XAI}_API_KEY", AIDER_*]
 rules:
   - id: aider-state
     action: allow
@@ -13,3 +11,9 @@ rules:
     action: allow
     read: ~/.aider.{conf.yml,model.settings.yml,model.metadata.json}
     reason: aider reads its settings here.
+
+  - id: aider-login
+    action: redact
+    read:
+      - "{~,${workspace}}/.aider.conf.yml"
+    reason: aider signs in with placeholders, so no command in the run can read its login.

@@ -2,7 +2,7 @@
 version: 1
 extends: [default]
 env:
-  keep: ["ANTHROPIC_{API_KEY,AUTH_TOKEN,CUSTOM_HEADERS,FOUNDRY_API_KEY}", CLAUDE_CODE_OAUTH_TOKEN, AWS_BEARER_TOKEN_BEDROCK]
+  keep: [ANTHROPIC_CUSTOM_HEADERS]
 rules:
   - id: claude-state
     action: allow
@@ -24,3 +24,11 @@ rules:
     action: allow
     connect: "{claude.ai,downloads.claude.ai,claude.com,{platform,code,docs}.claude.com,{console,statsig,mcp-proxy}.anthropic.com}:443"
     reason: Claude Code signs in and reads its documentation here.
+
+  - id: claude-login
+    action: redact
+    read:
+      - "{~/.claude,${env:CLAUDE_CONFIG_DIR}}/{.credentials.json,settings.json,.claude.json,.claude.json.backup*,backups}"
+      - ~/{.claude.json,.claude.json.backup*}
+      - ${workspace}/.claude/settings.local.json
+    reason: Claude Code signs in with placeholders, so no command in the run can read its login.

@@ -1,8 +1,6 @@
 # What Codex needs. A run gets it when its command is `codex`.
 version: 1
 extends: [default]
-env:
-  keep: ["{OPENAI,CODEX,AZURE_OPENAI}_API_KEY"]
 rules:
   - id: codex-state
     action: allow
@@ -20,3 +18,9 @@ rules:
     action: allow
     connect: "{chatgpt.com,ab.chatgpt.com,auth.openai.com}:443"
     reason: Codex signs in here, and with that login reaches its model here too.
+
+  - id: codex-login
+    action: redact
+    read:
+      - "{~/.codex,${env:CODEX_HOME}}/auth.json"
+    reason: Codex signs in with placeholders, so no command in the run can read its login.

@@ -1,8 +1,6 @@
 # What Gemini CLI needs. A run gets it when its command is `gemini`.
 version: 1
 extends: [default]
-env:
-  keep: ["{GEMINI,GOOGLE}_API_KEY"]
 rules:
   - id: gemini-state
     action: allow
@@ -18,3 +16,9 @@ rules:
     action: allow
     connect: "{cloudcode-pa,oauth2,aiplatform,*-aiplatform,play}.googleapis.com:443"
     reason: Gemini CLI signs in here, and with that login reaches its model here too.
+
+  - id: gemini-login
+    action: redact
+    read:
+      - ~/.gemini/oauth_creds.json
+    reason: Gemini CLI signs in with placeholders, so no command in the run can read its login.

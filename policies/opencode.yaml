@@ -1,8 +1,6 @@
 # What opencode needs. A run gets it when its command is `opencode`.
 version: 1
 extends: [default]
-env:
-  keep: ["{ANTHROPIC,OPENAI,AZURE,GEMINI,GOOGLE_GENERATIVE_AI,OPENROUTER,DEEPSEEK,GROQ,MISTRAL,XAI,OPENCODE}_API_KEY"]
 rules:
   - id: opencode-state
     action: allow
@@ -20,3 +18,9 @@ rules:
     action: allow
     connect: "{opencode.ai,*.opencode.ai,models.dev}:443"
     reason: opencode fetches its list of models here.
+
+  - id: opencode-login
+    action: redact
+    read:
+      - ~/.local/share/opencode/auth.json
+    reason: opencode signs in with placeholders, so no command in the run can read its login.

@@ -1,4 +1,5 @@
-# Credentials stay out of reach, even where the workspace or another rule covers them.
+# A run gets placeholders for the secrets that its work needs. The others stay out of reach, even
+# where the workspace or another rule covers them.
 version: 1
 env:
   hide: ["${secrets}", BW_SESSION, OP_SESSION_*]
@@ -31,25 +32,45 @@ rules:
   - id: tokens
     action: deny
     files:
-      - ~/{.netrc,.git-credentials,.pgpass,.my.cnf,.npmrc,.pypirc,.Xauthority}
-      - "{~/.cargo,${env:CARGO_HOME}}/credentials*"
-      - ~/{.gem/credentials,.docker/config.json,.m2/settings{,-security}.xml,.gradle/gradle.properties}
-      - ~/.config/{gh,glab-cli,hub,git/credentials,containers/auth.json,pypoetry/auth.toml}
+      - ~/{.pgpass,.my.cnf,.Xauthority,.gem/credentials,.docker/config.json,.m2/settings-security.xml}
+      - ~/.config/{glab-cli,hub,containers/auth.json,pypoetry/auth.toml}
       - ~/.local/share/{gem/credentials,uv/credentials,python_keyring}
       - "{~/.cache/huggingface,${env:XDG_CACHE_HOME}/huggingface,${env:HF_HOME}}/{token,stored_tokens}"
       - ~/.conda/aau_token*
-      - ${env:{GH_CONFIG_DIR,PGPASSFILE,NETRC}}
+      - ${env:PGPASSFILE}
       - ${env:DOCKER_CONFIG}/config.json
-      - ${workspace}/{.pypirc,.netrc,.git-credentials}
       - /etc/apt/auth.conf{,.d}
       - /run/user/*/containers/auth.json
+    write:
+      - ~/{.netrc,.git-credentials,.npmrc,.pypirc,.m2/settings.xml,.gradle/gradle.properties}
+      - "{~/.cargo,${env:CARGO_HOME}}/credentials*"
+      - "{~/.config,${env:XDG_CONFIG_HOME}}/{gh,git/credentials}"
+      - ${env:{GH_CONFIG_DIR,NETRC}}
     connect: ["unix:~/{.cache/git/credential,.git-credential-cache}"]
-    reason: Registry and account tokens stay out of the agent's reach.
+    reason: A run may not change your logins, nor read those that it cannot be lent.
+
+  - id: logins
+    action: redact
+    read:
+      - ~/{.netrc,.git-credentials,.npmrc,.pypirc,.m2/settings.xml,.gradle/gradle.properties}
+      - "{~/.cargo,${env:CARGO_HOME}}/credentials*"
+      - "{~/.config,${env:XDG_CONFIG_HOME}}/{gh,git/credentials}"
+      - ${env:{GH_CONFIG_DIR,NETRC}}
+      - ${git_logins}
+    reason: Tools sign in with placeholders, and only a login's own host gets the real value.
 
   - id: registry-logins
-    action: deny
+    action: redact
     read: ${registry_logins}
-    reason: This file holds a registry's password or token. Move that to a file of its own.
+    reason: Tools sign in with placeholders, and only a login's own host gets the real value.
+
+  - id: shell-secrets
+    action: redact
+    read:
+      - ~/.{profile,bashrc,bashrc.d,bash_profile,bash_login,bash_aliases,aliases,functions}
+      - ~/.{zshrc,zshenv,zprofile,zlogin,oh-my-zsh/custom/*.zsh}
+      - ~/.config/fish/{config.fish,conf.d}
+    reason: Start-up files often export secrets.
 
   - id: browsers
     action: deny
@@ -70,17 +91,22 @@ rules:
     reason: Typed commands often hold secrets.
 
   - id: env-files
-    action: deny
-    files: ["**/.env", "**/.env.*", "**/.env[-_~]*", "**/.dev.vars"]
+    action: redact
+    read:
+      - "**/{.env,.env.*,.env[-_~]*,.envrc,.envrc.*,.envs,.flaskenv,.dev.vars,.dev.vars.*}"
+      - "**/{*.env,*.env~,*.env.{local,bak,backup,old,orig}}"
+      - "**/{.npmrc,.pypirc,.netrc,.git-credentials}"
     except:
       - "**/.env{,[._-]*}[._-]{example,sample,template,tpl,dist,defaults,schema,d.ts}"
       # A folder named .env is a Python environment.
       - "**/.env/"
       - "**/.env[-_~]*/"
+      - "**/*.env/"
+      - "**/{example,sample,template}.env"
       # What a published package holds is no secret of yours.
       - "**/{node_modules,site-packages}"
       - ~/{.cargo/{registry,git},go/pkg/mod,.cache/uv}
-    reason: Secrets stay out of the model's context.
+    reason: Applications start with placeholders, and the real values stay out of the run.
 
 rails:
   - id: secrets

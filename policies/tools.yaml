@@ -33,7 +33,7 @@ rules:
       - "{~/.cargo,${env:CARGO_HOME}}/{.,registry,git,.package-cache,.package-cache-mutate,.global-cache*}"
       - "{~/go,${env:GOPATH}}/{.,pkg}"
       - "{~/.local/share/pnpm,${env:PNPM_HOME}}/{.,store,_tmp_*}"
-      - ~/{.local/state/pnpm,.config/go/.,.config/go/telemetry}
+      - ~/{.local/state/pnpm,.config/go/.,.config/go/telemetry,.local/state/gh}
       - ~/{.m2/repository,.gradle/caches,.bun/install/cache,.yarn/berry/cache}
     reason: Builds keep what they download and compile.
 

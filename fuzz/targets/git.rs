@@ -10,5 +10,6 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if bytes.len() as u64 <= index::MAX_BYTES {
         index::paths(bytes, |_| {});
         index::digest(bytes);
+        index::object(bytes, b"a");
     }
 });

@@ -29,9 +29,11 @@ pub struct Flags {
     pub allow_connect: Vec<String>,
     pub disable: Vec<String>,
     pub keep_env: Vec<String>,
+    pub lend: Vec<String>,
     pub no_undo: bool,
     pub learn: bool,
     pub gateway: bool,
+    pub no_gateway: bool,
 }
 
 impl fmt::Display for Start {

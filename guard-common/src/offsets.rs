@@ -50,6 +50,7 @@ offsets! {
     /// Those that only the program for reads needs. A kernel that lacks one has the other engine.
     ReadOffsets {
         task_flags = "task_struct"."atomic_flags",
+        task_tracing = "task_struct"."ptrace",
         task_cred = "task_struct"."cred",
         task_real_cred = "task_struct"."real_cred",
         task_preemptions = "task_struct"."nivcsw",

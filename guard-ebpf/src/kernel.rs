@@ -228,6 +228,13 @@ pub fn kill_current() -> i64 {
     unsafe { generated::bpf_send_signal(9) }
 }
 
+/// Has the current thread stop for its tracer before it returns to user space. Returns the helper's status.
+#[inline(always)]
+pub fn stop_current_thread() -> i64 {
+    // SAFETY: the helper takes a plain number, that of SIGSTOP.
+    unsafe { generated::bpf_send_signal_thread(19) }
+}
+
 /// Sets bits in a shared word.
 #[inline(always)]
 pub fn set_bits(word: &AtomicU64, bits: u64) {

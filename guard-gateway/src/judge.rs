@@ -10,8 +10,12 @@ use guard_rail::{
 use serde_json::{Value, json};
 
 use crate::history::History;
+use crate::restore::{patched_files, restore};
 
 const MASKS: &str = "masks";
+/// The arguments in which agents' tools take the file that they write.
+const FILE_KEYS: [&str; 5] = ["file_path", "filePath", "path", "absolute_path", "notebook_path"];
+const MAX_TARGETS: usize = 64;
 const MAX_ANSWERS: usize = 100_000;
 
 /// What one rail did. It holds nothing of the traffic but the name of a tool.
@@ -34,10 +38,17 @@ pub trait Host: Send + Sync {
     /// Asks a person. It should give up once the answer `is_wanted` no more.
     fn ask(&self, question: &Question, is_wanted: &dyn Fn() -> bool) -> Answer;
 
-    /// Why the upstream may not be reached just now, if so.
-    fn objection(&self) -> Option<String> {
+    /// The agent's files, if the gateway is part of its run. The agent then gets a call that fails
+    /// in place of one that was refused, and so goes on. If not, the refusal is the reply's text.
+    fn files(&self) -> Option<&dyn Files> {
         None
     }
+}
+
+/// An agent's files, in which a mask is restored whichever tool writes it.
+pub trait Files {
+    /// Whether a value may be written to a file, as it came from there or is redacted there.
+    fn is_home_of(&self, file: &str, value: &str) -> bool;
 }
 
 /// What all the requests of a gateway share.
@@ -48,8 +59,8 @@ pub struct Shared {
     /// A conversation comes again at each turn. What was answered of its text is not asked again.
     pub answers: Mutex<HashMap<blake3::Hash, bool>>,
     pub history: History,
-    /// Whether an agent is given a call in place of one that was refused.
-    pub relays_refusals: bool,
+    /// The masks of values that the model has made up itself, such as a test's password.
+    pub authored: Mutex<HashSet<String>>,
 }
 
 /// How a request stands, for whoever waits on it.
@@ -123,7 +134,7 @@ impl Judge {
 
     /// The arguments of the call that the agent is to get in place of this one, if it is to get any.
     pub fn relay(&self, id: &str, call: &Value, refusal: &Refusal) -> Option<Value> {
-        (self.shared.relays_refusals && self.withheld.is_none()).then_some(())?;
+        (self.shared.host.files().is_some() && self.withheld.is_none()).then_some(())?;
         if !id.is_empty() {
             self.shared.history.add_call(id, call, refusal.to_string());
         }
@@ -173,10 +184,18 @@ impl Judge {
     ) -> Result<Value, Refusal> {
         let before = |refusal| Refusal { point: Point::BeforeTool, ..refusal };
         self.withheld.clone().map_or(Ok(()), Err)?;
+        let written = self.shared.host.files().map(|_| arguments.to_string());
         let mut arguments = self.check(Message::reply(arguments)).map_err(before)?;
         let full = owner.map_or(tool.into(), |owner| format!("{owner}.{tool}"));
         let is_for_files = self.shared.file_tools.iter().any(|it| it.eq_ignore_ascii_case(&full));
-        self.restore(&mut arguments, is_for_files).map_err(|it| self.refuse(MASKS, tool, it))?;
+        let restored = match self.shared.host.files().zip(written) {
+            Some((files, written)) => {
+                self.restore_in_run(&mut arguments, &written, files, is_for_files);
+                Ok(())
+            }
+            None => each_text(&mut arguments, &mut |text| self.restore_text(text, is_for_files)),
+        };
+        restored.map_err(|it| self.refuse(MASKS, tool, it))?;
         self.check(Message::call(tool, arguments))
     }
 
@@ -189,22 +208,35 @@ impl Judge {
         Refusal { point, rail: record.rail, reason: record.reason }
     }
 
-    fn restore(&self, value: &mut Value, is_for_files: bool) -> Result<(), &'static str> {
-        match value {
-            Value::String(text) => self.restore_text(text, is_for_files),
-            Value::Array(items) => {
-                items.iter_mut().try_for_each(|it| self.restore(it, is_for_files))
-            }
-            Value::Object(entries) => {
-                for (mut key, mut value) in std::mem::take(entries) {
-                    self.restore_text(&mut key, is_for_files)?;
-                    self.restore(&mut value, is_for_files)?;
-                    entries.insert(key, value);
-                }
-                Ok(())
-            }
-            _ => Ok(()),
-        }
+    /// A run restores a mask when its file is stored, so a command may have one. Only what must
+    /// match a file is restored here, and what the model has made up. `written` is as the model wrote it.
+    fn restore_in_run(
+        &self,
+        arguments: &mut Value,
+        written: &str,
+        files: &dyn Files,
+        is_for_files: bool,
+    ) {
+        let (masks, authored) = (self.chain.masks(), &mut *self.shared.authored.lock().unwrap());
+        let named = FILE_KEYS
+            .iter()
+            .filter_map(|key| arguments.get(key)?.as_str().filter(|_| is_for_files));
+        let named = Vec::from_iter(named.map(str::to_owned));
+        let _ = each_text(arguments, &mut |text| {
+            let new = Masks::places(text).map(|it| &text[it]).filter(|it| !written.contains(it));
+            let room = MAX_ANSWERS.saturating_sub(authored.len());
+            authored.extend(new.take(room).map(str::to_owned));
+            let targets = Vec::from_iter(
+                named.iter().map(String::as_str).chain(patched_files(text)).take(MAX_TARGETS),
+            );
+            *text = restore(masks, text, &|mask, value| {
+                // A patch may be within a program's quotes.
+                let fits = is_for_files || !value.contains(['"', '\'', '`', '\\', '$', '\n']);
+                authored.contains(mask)
+                    || fits && targets.iter().any(|file| files.is_home_of(file, value))
+            });
+            Ok(())
+        });
     }
 
     fn restore_text(&self, text: &mut String, is_for_files: bool) -> Result<(), &'static str> {
@@ -226,8 +258,28 @@ impl Judge {
                 Some(_) => {}
             }
         }
-        *text = crate::restore::restore(masks, text);
+        *text = restore(masks, text, &|_, _| true);
         Ok(())
+    }
+}
+
+/// Visits each string and each key.
+fn each_text(
+    value: &mut Value,
+    visit: &mut dyn FnMut(&mut String) -> Result<(), &'static str>,
+) -> Result<(), &'static str> {
+    match value {
+        Value::String(text) => visit(text),
+        Value::Array(items) => items.iter_mut().try_for_each(|it| each_text(it, visit)),
+        Value::Object(entries) => {
+            for (mut key, mut value) in std::mem::take(entries) {
+                visit(&mut key)?;
+                each_text(&mut value, visit)?;
+                entries.insert(key, value);
+            }
+            Ok(())
+        }
+        _ => Ok(()),
     }
 }
 

@@ -1,6 +1,6 @@
 //! A proxy that puts rails on traffic to OpenAI's, Anthropic's and Gemini's APIs, streams included.
 //!
-//! A [`Gateway`] serves one upstream. Its [`Host`] takes its records and answers its questions.
+//! A [`Gateway`] answers requests by way of an [`Upstream`]. Its [`Host`] takes its records and answers its questions.
 //! `request` and `reply` do the judging and no I/O, and `server` does the rest.
 
 #![forbid(unsafe_code)]
@@ -15,6 +15,7 @@ mod request;
 mod restore;
 mod server;
 
-pub use judge::{Host, Record};
+pub use judge::{Files, Host, Record};
+pub use protocol::Problem;
 pub use rails::Rails;
-pub use server::{Gateway, Jwt, Settings};
+pub use server::{Gateway, Inflow, Jwt, Remote, Settings, Upstream};

@@ -37,7 +37,7 @@ impl Problem {
         Self(StatusCode::BAD_GATEWAY, format!("the upstream {what}"))
     }
 
-    pub fn body(&self, protocol: Protocol) -> Value {
+    pub(crate) fn body(&self, protocol: Protocol) -> Value {
         let kind = match self.0.as_u16() {
             401 => "authentication_error",
             403 => "permission_error",

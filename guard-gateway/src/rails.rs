@@ -27,6 +27,14 @@ impl Rails {
         Self { key, secrets, state: Mutex::new(State { rails, chains: HashMap::new() }) }
     }
 
+    /// For one user, whose masks these are.
+    pub fn with_masks(rails: Vec<Config>, masks: Masks, secrets: Detectors) -> Self {
+        let this = Self::new(Vec::new(), Vec::new(), secrets);
+        this.state.lock().unwrap().chains.insert(None, Chain::new(masks).into());
+        this.replace(rails);
+        this
+    }
+
     /// Puts other rails in force, for requests that start from now on.
     pub fn replace(&self, rails: Vec<Config>) {
         let state = &mut *self.state.lock().unwrap();

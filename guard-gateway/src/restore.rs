@@ -5,8 +5,16 @@
 
 use guard_rail::Masks;
 
-/// Masks that are not known stay.
-pub fn restore(masks: &Masks, text: &str) -> String {
+/// The files that a text's patches update. In a program, their lines may end in an escape.
+pub fn patched_files(text: &str) -> impl Iterator<Item = &str> {
+    text.split("*** Update File: ")
+        .skip(1)
+        .filter_map(|it| it.lines().next()?.split("\\n").next())
+        .map(str::trim)
+}
+
+/// Masks that are not known stay, and so do those that are not wanted, given their values.
+pub fn restore(masks: &Masks, text: &str, is_wanted: &dyn Fn(&str, &str) -> bool) -> String {
     let is_patch = text.trim_start().starts_with("*** Begin Patch") || text.starts_with("@@");
     let (mut out, mut done) = (String::with_capacity(text.len()), 0);
     // What the line has had so far.
@@ -18,7 +26,10 @@ pub fn restore(masks: &Masks, text: &str) -> String {
             (sign, is_quoted) = (line.chars().next().filter(|it| "+- ".contains(*it)), false);
         }
         is_quoted |= line.contains(['"', '\'']);
-        let value = as_stored(&masks.restore(&text[place.clone()]), is_quoted);
+        let mask = &text[place.clone()];
+        let value = Some(as_stored(&masks.restore(mask), is_quoted))
+            .filter(|it| is_wanted(mask, it))
+            .unwrap_or(mask.into());
         out += before;
         match sign.filter(|_| is_patch) {
             Some(sign) => out += &value.replace('\n', &format!("\n{sign}")),
@@ -59,7 +70,11 @@ fn a_key_is_written_as_it_is_stored() {
     let key = "-----BEGIN X-----\n1a+\n+b\n-----END X-----";
     let escaped = key.replace('\n', "\\n");
     let written = |shown: &str, around: &str| {
-        restore(&masks, &around.replace('§', &masks.mask("private-key", shown.as_bytes())))
+        restore(
+            &masks,
+            &around.replace('§', &masks.mask("private-key", shown.as_bytes())),
+            &|_, _| true,
+        )
     };
     for margin in ["\n", "\n     2\t", "\n12→", "\n3: ", "\n+", "\n-", "\\n"] {
         let shown = key.replace('\n', margin);

@@ -67,18 +67,24 @@ pub struct Hooks {
     /// The run's own, so that it cannot test the masks of others.
     key: [u8; 32],
     open: AtomicUsize,
-    /// A gateway applies the rails itself, and with masks that it can turn back.
-    has_gateway: bool,
+    /// Whether the agent's requests pass through the gateway. That applies the rails itself, and
+    /// with masks that it can turn back.
+    has_gateway: Box<dyn Fn() -> bool + Send + Sync>,
 }
 
 impl Hooks {
-    pub fn new(run: Arc<Run>, source: &Source, document: Document) -> Result<Self> {
+    pub fn new(
+        run: Arc<Run>,
+        source: &Source,
+        document: Document,
+        has_gateway: Box<dyn Fn() -> bool + Send + Sync>,
+    ) -> Result<Self> {
         let mut key = [0; 32];
         getrandom::fill(&mut key)?;
         Ok(Self {
             run,
             policy: identity(&source.policy),
-            has_gateway: !source.gateways.is_empty(),
+            has_gateway,
             document: (document, None).into(),
             key,
             open: 0.into(),
@@ -91,7 +97,9 @@ impl Hooks {
 
     fn rails(&self) -> Result<Arc<[Config]>> {
         let (document, loaded) = &mut *self.document.lock().unwrap();
-        if loaded.is_none() && !self.has_gateway {
+        if (self.has_gateway)() {
+            return Ok(Arc::default());
+        } else if loaded.is_none() {
             *loaded = Some(rails::load(document)?.into());
         }
         Ok(loaded.clone().unwrap_or_default())

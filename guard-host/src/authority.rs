@@ -26,6 +26,11 @@ pub fn split_authority(text: &str) -> Option<(String, Option<u16>)> {
     Some((address.map(|it| it.to_string()).or_else(|| host_name(host))?, port))
 }
 
+/// Whether two hosts are the same, as all the names of this machine are.
+pub fn is_same_host(one: &str, other: &str) -> bool {
+    one == other || [one, other].iter().all(|it| guard_text::is_loopback(it) || *it == "0.0.0.0")
+}
+
 #[cfg(test)]
 #[test]
 fn only_plain_names_are_host_names() {

@@ -10,7 +10,7 @@ use std::path::{self, Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use guard_common::address::Address;
 use guard_common::reads::fact;
-use guard_policy::{Access, Http, Policy, Request, Verdict};
+use guard_policy::{Access, Action, Http, Policy, Request, Verdict};
 use guard_text::{escape_for_terminal, text};
 
 use crate::authority::split_authority;
@@ -135,8 +135,15 @@ impl<'p> Asker<'_, 'p> {
             [path].into_iter().chain(argv[1..].iter().map(Vec::as_slice)).map(text).collect();
         let readable = self.decide(Request::File { access: Access::Read, path, is_dir: false });
         let verdict = chain.decide(self.policy, self.facts, &|word| self.locate(word));
-        let is_unreadable =
-            verdict.action.permits() && !readable.action.permits() && path_of(path).exists();
+        let is_closed = match readable.action {
+            Action::Redact => crate::secrets::are_in_file(path_of(path)),
+            action => !action.permits() && path_of(path).exists(),
+        };
+        let (is_unreadable, action) = (verdict.action.permits() && is_closed, readable.action);
+        let readable = Verdict {
+            action: if action == Action::Redact { Action::Deny } else { action },
+            ..readable
+        };
         Ok((shown.join(" "), if is_unreadable { readable } else { verdict }))
     }
 

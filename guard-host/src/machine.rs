@@ -94,6 +94,10 @@ impl guard_policy::Machine for Machine {
             Variable::GitSettings => {
                 self.git.files.iter().filter(|it| !self.holds_home(it)).cloned().collect()
             }
+            Variable::GitLogins => {
+                let own = repository.flat_map(|it| &it.files_with_logins);
+                own.chain(self.git.files_with_logins()).cloned().collect()
+            }
             Variable::RegistrySettings => self.registries.files().collect(),
             Variable::RegistryLogins => self.registries.files_with_logins().collect(),
             Variable::Env(name) => {

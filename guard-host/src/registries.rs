@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use url::Url;
 
-use crate::secrets;
+use crate::secrets::{self, Binding, Scope};
 
 /// How the names of package managers' environment variables start.
 const VARIABLES: [&str; 8] =
@@ -20,8 +20,6 @@ const OTHER_KEYS: [&str; 3] = ["author", "init", "publish"];
 /// A file of settings, which need not exist.
 struct File {
     path: PathBuf,
-    /// The variable that points its tool at another file in its place.
-    redirect: Option<&'static str>,
     text: String,
     is_trusted: AtomicBool,
 }
@@ -51,14 +49,12 @@ impl Registries {
             .chain([".yarnrc", ".yarnrc.yml"].map(|name| home.join(name)))
             .chain(["config", "config.toml"].map(|name| cargo.join(name)))
             .chain(["UV_CONFIG_FILE", "NPM_CONFIG_GLOBALCONFIG"].into_iter().filter_map(named));
-        let files = (others.map(|path| (path, None)))
-            .chain(pip.map(|path| (path, Some("PIP_CONFIG_FILE"))))
-            .chain([(npm.unwrap_or(home.join(".npmrc")), Some("npm_config_userconfig"))])
-            .filter(|(path, _)| !path.starts_with("/dev/null"));
-        let read = |(path, redirect): (PathBuf, _)| {
+        let files = (others.chain(pip).chain([npm.unwrap_or(home.join(".npmrc"))]))
+            .filter(|path| !path.starts_with("/dev/null"));
+        let read = |path: PathBuf| {
             let bytes = crate::files::read_small(&path).unwrap_or_default();
             let text = guard_text::saved::decode(&bytes).unwrap_or_else(|it| it.text);
-            File { path, redirect, text, is_trusted: true.into() }
+            File { path, text, is_trusted: true.into() }
         };
         Self(files.map(read).collect())
     }
@@ -70,7 +66,7 @@ impl Registries {
 
     /// Those that hold a password or a token.
     pub fn files_with_logins(&self) -> impl Iterator<Item = PathBuf> {
-        let has_login = |file: &&File| file.text.lines().any(secrets::is_in_setting);
+        let has_login = |file: &&File| !file.text.is_empty() && secrets::are_in_text(&file.text);
         self.0.iter().filter(has_login).map(|file| file.path.clone())
     }
 
@@ -93,13 +89,35 @@ impl Registries {
         writable.filter(|file| file.is_trusted.swap(false, Relaxed)).count() > 0
     }
 
-    /// The files that a tool can be pointed away from, each with its variable and with what it
-    /// says apart from logins and comments.
-    pub fn stand_ins(&self) -> impl Iterator<Item = (&Path, &'static str, String)> {
-        self.0.iter().filter(|file| !file.text.is_empty()).filter_map(|file| {
-            let lines = file.text.lines().filter(|line| !is_comment(line));
-            let lines = lines.map(secrets::without_logins).filter(|it| !secrets::is_in_setting(it));
-            Some((&*file.path, file.redirect?, lines.map(|line| line + "\n").collect()))
+    /// The files of the authorities that they tell a tool to trust.
+    pub fn roots(&self) -> impl Iterator<Item = PathBuf> {
+        let roots = self.settings().filter(|it| ["cert", "cafile", "cainfo"].contains(&it.1));
+        roots.map(|it| PathBuf::from(it.2)).filter(|it| it.is_absolute())
+    }
+
+    /// cargo's registries, each with the variable that would have its token.
+    pub fn of_cargo(&self) -> impl Iterator<Item = (String, Binding)> {
+        self.settings().filter_map(|(section, key, value)| {
+            let (name, url) = match section.strip_prefix("registries.") {
+                Some(name) => (name, Some(value).filter(|_| key == "index")?),
+                None => (key, value.split(['"', '\'']).nth(1).filter(|_| section == "registries")?),
+            };
+            let variable =
+                format!("CARGO_REGISTRIES_{name}_TOKEN").to_uppercase().replace('-', "_");
+            Some((variable, Binding::parse(url.strip_prefix("sparse+")?, Scope::Registry)?))
+        })
+    }
+
+    /// Each key of the trusted files, after its section and before its value.
+    fn settings(&self) -> impl Iterator<Item = (&str, &str, &str)> {
+        self.0.iter().filter(|file| file.is_trusted.load(Relaxed)).flat_map(|file| {
+            let mut section = "";
+            file.text.lines().filter(|line| !is_comment(line)).filter_map(move |line| {
+                section =
+                    line.trim().strip_prefix('[').map_or(section, |it| it.trim_end_matches(']'));
+                let (key, value) = line.split_once('=')?;
+                Some((section, key.trim(), value.trim().trim_matches(['"', '\''])))
+            })
         })
     }
 }

@@ -21,4 +21,6 @@ pub struct Rules {
     pub disable: Vec<String>,
     /// Pass on this environment variable, though it looks like a secret
     pub keep_env: Vec<String>,
+    /// Lend the secret with this name to this host, each as NAME=HOST
+    pub lend: Vec<String>,
 }

@@ -72,10 +72,8 @@ pub struct Source {
     pub learned: Option<PathBuf>,
     /// Text that stands in for the policy's file.
     pub draft: Option<String>,
-    /// With `--gateway`, where the gateways listen.
-    pub gateways: Vec<String>,
-    /// Where they lead.
-    pub upstreams: Vec<String>,
+    /// The folder of the certificates that a run is told to trust, which it may read and not change.
+    pub certificates: Option<PathBuf>,
     /// Whether what is changed can be undone, so that `undoable` rules do not apply.
     pub has_undo: bool,
     /// What its variables stand for.
@@ -102,8 +100,7 @@ impl Source {
             policy: choose(rules.policy.as_deref(), home),
             learned: None,
             draft: None,
-            gateways: Vec::new(),
-            upstreams: Vec::new(),
+            certificates: None,
             has_undo: false,
             machine: Machine::new(home, &Links::default().real(&workspace), command),
             workspace,
@@ -131,6 +128,16 @@ impl Source {
         self.machine.repository.as_ref()
     }
 
+    /// The agent whose needs are added.
+    pub fn profile(&self) -> Option<&str> {
+        self.rules.profile.as_deref()
+    }
+
+    /// Adds to the destinations of `--allow-connect`.
+    pub fn allow_connect(&mut self, destinations: impl Iterator<Item = String>) {
+        self.rules.allow_connect.extend(destinations);
+    }
+
     /// The patterns of `--allow-write`.
     pub fn opened_for_writing(&self) -> &[String] {
         &self.rules.allow_write
@@ -151,8 +158,13 @@ impl Source {
             disable: &self.rules.disable,
             allow_read: &self.rules.allow_read,
             allow_write: &self.rules.allow_write,
-            allow_connect: &[&self.rules.allow_connect[..], &self.gateways].concat(),
-            upstreams: &self.upstreams,
+            allow_connect: &self.rules.allow_connect,
+            certificates: &Vec::from_iter(
+                self.certificates
+                    .iter()
+                    .map(|it| guard_policy::escape(it.as_os_str().as_encoded_bytes())),
+            ),
+            lend: &self.rules.lend,
             keep_env: &self.rules.keep_env,
             learns: self.learned.is_some(),
             projects: &projects,
@@ -221,6 +233,7 @@ impl Source {
             .chain(rails::check(document)?.into_iter().flat_map(path::absolute))
             .chain(self.project_places())
             .chain(self.learned.clone())
+            .chain(self.certificates.clone())
             .map(|path| Protected {
                 kinds: &[Access::Write],
                 path,

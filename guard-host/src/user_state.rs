@@ -36,7 +36,8 @@ pub fn private_folder(home: &Path) -> Result<PathBuf> {
     Ok(folder)
 }
 
-fn state(home: &Path) -> Result<PathBuf> {
+/// That folder, which need not exist.
+pub fn state(home: &Path) -> Result<PathBuf> {
     let [in_home, elsewhere] = places(home);
     let is_own = |path: &Path| path.metadata().is_ok_and(|about| about.uid() == getuid().as_raw());
     if is_own(home) && access(home, AccessFlags::W_OK).is_ok() {

@@ -15,4 +15,4 @@ mod resolver;
 mod stand_ins;
 
 pub use broker::{Broker, Client, Dialled, Target, console_refusal};
-pub use http::{Credentials, Interception};
+pub use http::{Interception, Trust};

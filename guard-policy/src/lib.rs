@@ -22,7 +22,7 @@
 //!
 //! let path = b"/home/dev/app/.env";
 //! let verdict = policy.decide(&Request::File { access: Access::Read, path, is_dir: false }, 0);
-//! assert_eq!((verdict.action, verdict.rule), (Action::Deny, "env-files"));
+//! assert_eq!((verdict.action, verdict.rule), (Action::Redact, "env-files"));
 //! # Ok::<(), guard_policy::Error>(())
 //! ```
 
@@ -44,8 +44,8 @@ mod verdict;
 
 pub use context::{Context, Label, Protected};
 pub use document::{
-    Credential, Document, Draft, Expectation, Expectations, Exposure, GATEWAY_RULE, Layers, Limits,
-    Rail, SecretSource, Step, is_built_in, profiles, schema,
+    Credential, Document, Draft, Expectation, Expectations, Exposure, Layers, Limits, Rail,
+    SecretSource, Step, is_built_in, profiles, schema,
 };
 pub use error::Error;
 pub use pattern::escape;

@@ -25,6 +25,8 @@ pub enum Variable {
     GitSettings,
     /// The files that the repository's settings include.
     GitIncludes,
+    /// Those of git's files of settings that hold a login.
+    GitLogins,
     /// The files in which the user's package managers look for a registry.
     RegistrySettings,
     /// Those of them that hold a password or a token.
@@ -35,7 +37,7 @@ pub enum Variable {
     Env(Box<str>),
 }
 
-const PATHS: [(&str, Variable); 11] = [
+const PATHS: [(&str, Variable); 12] = [
     ("own_home", Variable::OwnHome),
     ("parents", Variable::Parents),
     ("path", Variable::Path),
@@ -45,6 +47,7 @@ const PATHS: [(&str, Variable); 11] = [
     ("git_hooks", Variable::GitHooks),
     ("git_settings", Variable::GitSettings),
     ("git_includes", Variable::GitIncludes),
+    ("git_logins", Variable::GitLogins),
     ("registry_settings", Variable::RegistrySettings),
     ("registry_logins", Variable::RegistryLogins),
 ];

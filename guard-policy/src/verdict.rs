@@ -20,6 +20,8 @@ pub enum Action {
     Allow,
     /// Let it through, and flag it.
     Alert,
+    /// Give a file with placeholders for its secrets. Only for reads.
+    Redact,
     /// Leave it to a person.
     Ask,
     /// Refuse it.
@@ -30,9 +32,10 @@ pub enum Action {
 
 impl Action {
     /// Every action, mildest first.
-    pub const ALL: [Self; 5] = [Self::Allow, Self::Alert, Self::Ask, Self::Deny, Self::Kill];
+    pub const ALL: [Self; 6] =
+        [Self::Allow, Self::Alert, Self::Redact, Self::Ask, Self::Deny, Self::Kill];
 
-    /// Whether the request goes ahead with nobody being asked.
+    /// Whether the request goes ahead as it is, with nobody being asked.
     pub fn permits(self) -> bool {
         matches!(self, Self::Allow | Self::Alert)
     }
@@ -42,6 +45,7 @@ impl Action {
         match self {
             Self::Allow => "allow",
             Self::Alert => "alert",
+            Self::Redact => "redact",
             Self::Ask => "ask",
             Self::Deny => "deny",
             Self::Kill => "kill",

@@ -7,7 +7,7 @@ use guard_audit::{Kind, Operation};
 use guard_host::Source;
 use guard_host::authority::split_authority;
 use guard_host::explain::Asker;
-use guard_policy::{Access, BUILTIN_RULE, DEFAULT_RULE, Document, Policy, Request, escape};
+use guard_policy::{Access, Action, BUILTIN_RULE, DEFAULT_RULE, Document, Policy, Request, escape};
 use guard_text::escape_for_terminal;
 
 use crate::learn;
@@ -30,9 +30,7 @@ impl<'a> Adviser<'a> {
     pub fn advise(&mut self, note: &Note) -> Option<String> {
         let (mut rule, mut dropped) = (note.rule.to_owned(), Vec::new());
         while rule != DEFAULT_RULE {
-            if [BUILTIN_RULE, guard_policy::GATEWAY_RULE].contains(&&*rule)
-                || !self.document.has_rule(&rule)
-            {
+            if rule == BUILTIN_RULE || !self.document.has_rule(&rule) {
                 return None;
             }
             dropped.push(rule.clone());
@@ -42,7 +40,7 @@ impl<'a> Adviser<'a> {
                     escape_for_terminal(&rule)
                 ));
             };
-            match judge(policy, note).filter(|verdict| !verdict.action.permits()) {
+            match judge(policy, note).filter(|verdict| verdict.action > Action::Redact) {
                 Some(verdict) => rule = verdict.rule.to_owned(),
                 None => break,
             }

@@ -37,6 +37,23 @@ impl Explanations {
             && note.target.ends_with(b"/environ");
         let about = if is_expected { &[][..] } else { &note.target };
         let hash = self.hasher.hash_one((process.pid, &process.argv, &note.rule, about));
+        self.tell_once(process, hash, !is_expected, || note.refusal(process));
+    }
+
+    /// Tells of something that is no refusal.
+    pub fn hint(&self, process: &Process, hint: &str) {
+        self.tell_once(process, self.hasher.hash_one((process.pid, hint)), true, || {
+            format!("guard: {hint}")
+        });
+    }
+
+    fn tell_once(
+        &self,
+        process: &Process,
+        hash: u64,
+        is_printed: bool,
+        line: impl FnOnce() -> String,
+    ) {
         let mut state = self.state.lock().unwrap();
         let (told, latest) = &mut *state;
         if told.len() >= MAX_TOLD {
@@ -45,14 +62,14 @@ impl Explanations {
         if !told.insert(hash) {
             return;
         }
-        let line = note.refusal(process) + "\n";
+        let line = line() + "\n";
         for lines in [latest, &mut self.untold.lock().unwrap()] {
             lines.retain(|earlier| *earlier != line);
             lines.push_back(line.clone());
             lines.drain(..lines.len().saturating_sub(LATEST));
         }
         drop(state);
-        if is_expected {
+        if !is_printed {
             return;
         }
         let _ = PidFd::of_process(process.pid as i32)

@@ -19,6 +19,7 @@ mod run;
 mod settings;
 mod steps;
 mod undo;
+pub mod vault;
 
 pub use ask::{USUAL_TIMEOUT, masked};
 pub use commands::{Commands, look_up};

@@ -56,6 +56,19 @@ impl Note {
         Self { action, consent: Some(consent), ..self }
     }
 
+    /// What a rule that redacts comes to once the file has been given, with placeholders or as it is.
+    pub fn given(self, has_placeholders: bool) -> Self {
+        match has_placeholders {
+            true => Self { action: Action::Alert, operation: Some(Operation::Redact), ..self },
+            false => Self { action: Action::Allow, ..self },
+        }
+    }
+
+    /// What it comes to where placeholders cannot be given.
+    pub fn refused(self, reason: &str) -> Self {
+        Self { action: Action::Deny, reason: Some(reason.into()), labels: 0, ..self }
+    }
+
     /// The request in a few words, safe for a terminal.
     pub fn subject(&self, process: &Process) -> String {
         let target = match self.kind {
@@ -110,7 +123,7 @@ impl Note {
             Action::Allow => Decision::Allow,
             Action::Alert if self.operation == Some(Operation::Redact) => Decision::Redact,
             Action::Alert => Decision::Alert,
-            Action::Ask | Action::Deny => Decision::Deny,
+            Action::Redact | Action::Ask | Action::Deny => Decision::Deny,
             Action::Kill => Decision::Kill,
         }
     }

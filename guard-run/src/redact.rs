@@ -15,7 +15,7 @@ static REDACTOR: LazyLock<Redactor> = LazyLock::new(|| {
     Redactor::new(
         Detectors::from(
             guard_rail::Secrets::new()
-                .knowing(guard_host::secrets::of_environment(|_| true))
+                .knowing(guard_host::secrets::of_environment())
                 .unwrap_or_default(),
         )
         .and(CommandPasswords),

@@ -17,8 +17,17 @@ pub enum Resume {
 
 /// Traces a process and all that it starts. They are killed if this thread ends.
 pub fn seize(pid: i32) -> nix::Result<()> {
-    let follow = libc::PTRACE_O_TRACEFORK | libc::PTRACE_O_TRACEVFORK | libc::PTRACE_O_TRACECLONE;
-    request(libc::PTRACE_SEIZE, pid, follow | libc::PTRACE_O_EXITKILL | libc::PTRACE_O_TRACESYSGOOD)
+    request(libc::PTRACE_SEIZE, pid, guard_common::reads::TRACER_OPTIONS as i32)
+}
+
+/// Whether the signal that a thread has stopped for is the kernel's own, and not a process's.
+pub fn is_from_the_kernel(thread: i32) -> bool {
+    // SAFETY: the structure is plain numbers, and it is what the request fills.
+    unsafe {
+        let mut about: libc::siginfo_t = std::mem::zeroed();
+        libc::ptrace(libc::PTRACE_GETSIGINFO, thread, 0usize, &mut about) == 0
+            && about.si_code == libc::SI_KERNEL
+    }
 }
 
 /// Has a thread stop before it next runs code of its own.

@@ -151,8 +151,11 @@ pub struct RunOptions {
     /// Let through what no rule matches, then write a policy that allows it to this file
     #[arg(long, value_name = "FILE")]
     pub learn: Option<PathBuf>,
-    /// Pass the agent's traffic with its model through the policy's rails
+    /// Leave the agent's traffic with its model as it is, with no rails
     #[arg(long)]
+    pub no_gateway: bool,
+    /// Allow the model hosts that your base URLs name, and Anthropic's and OpenAI's, though no rule does
+    #[arg(long, conflicts_with = "no_gateway")]
     pub gateway: bool,
     /// The command and its arguments
     #[arg(required = true, trailing_var_arg = true)]
@@ -184,9 +187,12 @@ pub struct Rules {
     /// Drop the rule with this id
     #[arg(long, global = true, value_name = "RULE")]
     pub disable: Vec<String>,
-    /// Pass on this environment variable, though it looks like a secret
+    /// Give the run the real value of the secret with this name, in variables and files
     #[arg(long, global = true, value_name = "NAME")]
     pub keep_env: Vec<String>,
+    /// Lend the secret with this name to this host, while the run has only a placeholder
+    #[arg(long, global = true, value_name = "NAME=HOST")]
+    pub lend: Vec<String>,
 }
 
 fn profiles() -> PossibleValuesParser {
@@ -204,6 +210,7 @@ impl From<Rules> for guard_host::Rules {
             allow_connect,
             disable,
             keep_env,
+            lend,
         } = flags;
         Self {
             policy,
@@ -214,6 +221,7 @@ impl From<Rules> for guard_host::Rules {
             allow_connect,
             disable,
             keep_env,
+            lend,
         }
     }
 }

@@ -99,7 +99,7 @@ fn execute(cli: Cli) -> anyhow::Result<u8> {
     match cli {
         Cli::Run(options) => return launch::run(&layout, options),
         Cli::Scan(options) => return scan::run(options),
-        Cli::Gateway(options) => gateway::service::run(&layout, &options)?,
+        Cli::Gateway(options) => gateway::run(&layout, &options)?,
         Cli::Hook(Hook::ClaudeCode(rules)) => hook::run(Agent::ClaudeCode, rules.into())?,
         Cli::Hook(Hook::Codex(rules)) => hook::run(Agent::Codex, rules.into())?,
         Cli::Hook(Hook::Install { place, policy }) => {

@@ -88,15 +88,17 @@ pub mod cell {
 /// A verdict is a rule's rank, with these in its low bits. The lowest verdict wins.
 pub mod verdict {
     /// How far the rank is shifted.
-    pub const RANK_SHIFT: u32 = 3;
+    pub const RANK_SHIFT: u32 = 4;
     /// The read fails.
     pub const REFUSES: u32 = 1;
     /// The run ends.
     pub const KILLS: u32 = 2;
     /// Its record must not be pushed out by those of ordinary work.
     pub const NOTABLE: u32 = 4;
+    /// The supervisor is to answer the read, if it can be sent there.
+    pub const DEFERS: u32 = 8;
     /// The path could not be walked or matched.
-    pub const FAILED: u32 = !KILLS;
+    pub const FAILED: u32 = !(KILLS | DEFERS);
 }
 
 /// One set of rules.

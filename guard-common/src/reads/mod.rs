@@ -29,6 +29,11 @@ pub const HANDED: usize = 8;
 /// fail with it, so it proves that the program is in force.
 pub const UNSET_ERROR: i32 = 126;
 
+/// The supervisor's `PTRACE_O_` options: to tell of system calls apart, to follow `fork`, `vfork`
+/// and `clone`, and to kill at its end. Debuggers also ask to follow `exec`, so these tell the
+/// kernel program who traces a thread.
+pub const TRACER_OPTIONS: u32 = 0b1111 | 1 << 20;
+
 /// What can be true of a read besides its path. A rule may depend on any of these bits.
 pub mod fact {
     /// The file has the inode number of one that the run inherited.

@@ -7,6 +7,7 @@ import { button, dialog, field, select } from "./parts.js";
 const ACTIONS = {
   allow: "allow",
   alert: "alert: allow, and flag it",
+  redact: "redact: read with placeholders",
   ask: "ask a person",
   deny: "deny",
   kill: "kill: deny, and end the run",

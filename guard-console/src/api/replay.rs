@@ -149,6 +149,13 @@ pub fn replay(console: &Console, Replay { text, run }: Replay) -> Result<Value> 
                 Decision::Deny => Action::Deny,
                 Decision::Kill => Action::Kill,
             };
+            // A redacted file with no secret in it is recorded as allowed.
+            let is_redacted = record.decision == Decision::Redact && record.kind == Kind::Read
+                || was == Action::Allow
+                    && before
+                        .as_ref()
+                        .is_some_and(|it| *it == (Action::Redact, record.rule.clone()));
+            let was = if is_redacted { Action::Redact } else { was };
             if now == was {
                 continue;
             }

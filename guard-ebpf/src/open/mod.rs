@@ -8,13 +8,18 @@ use aya_ebpf::macros::lsm;
 use aya_ebpf::programs::LsmContext;
 use guard_common::digest::Digest;
 use guard_common::reads::bank::{mix, verdict};
-use guard_common::reads::{Loops, MEMO, Matcher, Reads, Scratch, TEXT_WORDS, UNSET_ERROR};
+use guard_common::reads::{
+    Loops, MEMO, Matcher, Reads, Scratch, TEXT_WORDS, TRACER_OPTIONS, UNSET_ERROR,
+};
 
 use crate::kernel::{self, Loop, Typed, offset, peek, read_offset};
 use crate::path::{Hop, Walk};
 use crate::{facts, run};
 
 const EACCES: i32 = 13;
+const ERESTARTNOINTR: i32 = 513;
+/// `PT_PTRACED` and `PT_SEIZED`, with the options.
+const TRACED_BY_THE_SUPERVISOR: u32 = 1 | 1 << 16 | TRACER_OPTIONS << 3;
 const NO_NEW_PRIVS: u64 = 1;
 const FOR_WRITING: u32 = 2;
 const FOR_EXEC: u32 = 0x20;
@@ -76,6 +81,10 @@ fn guard_open(context: LsmContext) -> i32 {
     if open.verdict as u32 & verdict::KILLS != 0 {
         kernel::kill_current();
     }
+    // The tracer takes the signal, and has the call made again in a form that is trapped.
+    if open.verdict as u32 & verdict::DEFERS != 0 && kernel::stop_current_thread() == 0 {
+        return -ERESTARTNOINTR;
+    }
     if open.verdict as u32 & verdict::REFUSES == 0 { 0 } else { -EACCES }
 }
 
@@ -132,6 +141,16 @@ impl Loop for Open<'_> {
         }
         // The supervisor has recorded the start of a program already.
         let is_exec = self.file.get::<u32>(read_offset(|o| &o.file_flags)) & FOR_EXEC != 0;
+        if verdict & verdict::DEFERS != 0 {
+            if is_exec
+                || self.task.get::<u32>(read_offset(|o| &o.task_tracing))
+                    == TRACED_BY_THE_SUPERVISOR
+            {
+                self.verdict = if is_exec { 0 } else { verdict.into() };
+                return false;
+            }
+            verdict &= !verdict::DEFERS;
+        }
         if (!is_exec || verdict & verdict::REFUSES != 0)
             && !report::read(self, verdict, generation, digest)
         {

@@ -8,8 +8,9 @@ use std::time::Instant;
 
 use bytes::Bytes;
 use guard_rail::json::MAX_TREE;
+use http_body_util::BodyExt;
 use hyper::body::Incoming;
-use hyper::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderValue, UPGRADE};
+use hyper::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE, HeaderValue, UPGRADE};
 use hyper::{HeaderMap, Method, Request, Response, StatusCode, Uri};
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
@@ -17,7 +18,7 @@ use tokio::sync::{mpsc, oneshot};
 use super::body::{Body, Piece, Tether};
 use super::budget::charged;
 use super::encoding::{self, Encoding};
-use super::{CLIENT_TIMEOUT, Gateway, upstream};
+use super::{CLIENT_TIMEOUT, Gateway, Inflow, Upstream, upstream};
 use crate::judge::{Judge, Status};
 use crate::protocol::{Problem, Protocol};
 use crate::request::Wish;
@@ -45,6 +46,10 @@ fn has_type(headers: &HeaderMap, part: &str) -> bool {
         .is_some_and(|it| it.to_ascii_lowercase().contains(part))
 }
 
+async fn chunk(body: &mut Inflow) -> Result<Option<Bytes>, Problem> {
+    Ok(body.frame().await.transpose()?.map(|it| it.into_data().unwrap_or_default()))
+}
+
 fn blocking<T>(may_take_long: bool, work: impl FnOnce() -> T) -> T {
     if may_take_long { tokio::task::block_in_place(work) } else { work() }
 }
@@ -55,28 +60,22 @@ fn restart(uri: &mut Uri) -> Option<u64> {
     let pairs = || uri.query().unwrap_or_default().split('&');
     let seen = pairs().find_map(|it| it.strip_prefix("starting_after=")?.parse().ok())?;
     let kept: Vec<_> = pairs().filter(|it| !it.starts_with("starting_after=")).collect();
-    let new = format!("{}?{}", uri.path(), kept.join("&")).parse().ok();
-    *uri = new.filter(|_| uri.path().contains("/responses/"))?;
+    let mut parts = uri.clone().into_parts();
+    parts.path_and_query = Some(format!("{}?{}", uri.path(), kept.join("&")).parse().ok()?);
+    *uri = Uri::from_parts(parts).ok().filter(|_| uri.path().contains("/responses/"))?;
     Some(seen)
 }
 
-pub async fn serve(gateway: Arc<Gateway>, request: Request<Incoming>) -> Response<Body> {
-    let text = |text: String| {
-        head(StatusCode::OK, "text/plain; version=0.0.4", None).map(|_| Body::whole(text))
+pub async fn serve(
+    gateway: Arc<Gateway>,
+    request: Request<Incoming>,
+    upstream: impl Upstream,
+) -> Response<Body> {
+    let protocol = if request.method() == Method::POST {
+        Protocol::of(request.uri().path())
+    } else {
+        Protocol::Other
     };
-    let path = match request.uri().path().strip_prefix(&gateway.settings.prefix) {
-        Some("/healthz") => return text("ok\n".into()),
-        Some("/metrics") => {
-            let mut reply = text(gateway.metrics.render().unwrap_or_default());
-            let media_type = hyper::header::HeaderValue::from_static(super::metrics::MEDIA_TYPE);
-            reply.headers_mut().insert("content-type", media_type);
-            return reply;
-        }
-        Some(path) => path.to_owned(),
-        None => return head(StatusCode::NOT_FOUND, JSON, None).map(|_| Body::whole("{}")),
-    };
-    let protocol =
-        if request.method() == Method::POST { Protocol::of(&path) } else { Protocol::Other };
     let (began, period) = (Instant::now(), gateway.settings.keep_alive);
     let ((first, mut arrived), (pieces, flow)) = (oneshot::channel(), mpsc::channel(4));
     let (status, wish) = (Arc::<Status>::default(), Arc::<OnceLock<Wish>>::default());
@@ -88,7 +87,7 @@ pub async fn serve(gateway: Arc<Gateway>, request: Request<Incoming>) -> Respons
         first: Some(first),
         pieces,
     };
-    let work = Tether(tokio::spawn(exchange.run(request, path)).abort_handle(), status.clone());
+    let work = Tether(tokio::spawn(exchange.run(request, upstream)).abort_handle(), status.clone());
     let head = loop {
         match tokio::time::timeout(period, &mut arrived).await {
             Ok(Ok(head)) => break head,
@@ -129,8 +128,8 @@ struct Exchange {
 }
 
 impl Exchange {
-    async fn run(mut self, request: Request<Incoming>, path: String) {
-        if let Err(problem) = self.forward(request, path).await {
+    async fn run(mut self, request: Request<Incoming>, upstream: impl Upstream) {
+        if let Err(problem) = self.forward(request, upstream).await {
             self.start(head(problem.0, JSON, Some(problem.body(self.protocol).to_string().into())))
                 .await;
         }
@@ -160,7 +159,11 @@ impl Exchange {
         }
     }
 
-    async fn forward(&mut self, request: Request<Incoming>, path: String) -> Result<(), Problem> {
+    async fn forward(
+        &mut self,
+        request: Request<Incoming>,
+        upstream: impl Upstream,
+    ) -> Result<(), Problem> {
         let (gateway, (mut parts, body)) = (self.gateway.clone(), request.into_parts());
         let limit = gateway.settings.max_body;
         let mut context = gateway
@@ -182,7 +185,7 @@ impl Exchange {
         let encoding = Encoding::of(&parts.headers)?;
         let length = blocking(encoding != Encoding::Plain, || encoding.measure(&sent, limit))?;
         let share = gateway.budget.for_text(length).await?;
-        context.path = Some(path.clone());
+        context.path = Some(parts.uri.path().into());
         let mut judge = Judge::new(
             gateway.rails.chain(&context.user),
             context,
@@ -222,24 +225,23 @@ impl Exchange {
                 return Ok(());
             }
         };
-        if let Some(objection) = gateway.shared.host.objection() {
-            return Err(Problem(StatusCode::BAD_REQUEST, objection));
-        }
         let seen = restart(&mut parts.uri);
-        let reply = gateway.upstream.send(parts, &path, body).await?;
+        upstream::remove_hops(&mut parts.headers);
+        parts.headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        let reply = upstream.send(parts, body).await?;
         self.relay(judge, reply, is_stream, seen).await
     }
 
     async fn relay(
         &mut self,
         judge: Judge,
-        mut reply: reqwest::Response,
+        reply: Response<Inflow>,
         is_stream: bool,
         seen: Option<u64>,
     ) -> Result<(), Problem> {
         let (mut head, limit) = (Head::new(None), self.gateway.settings.max_body);
-        (*head.status_mut(), *head.headers_mut()) =
-            (reply.status(), std::mem::take(reply.headers_mut()));
+        let (parts, mut reply) = reply.into_parts();
+        (*head.status_mut(), *head.headers_mut()) = (parts.status, parts.headers);
         upstream::remove_hops(head.headers_mut());
         if head.status().is_redirection() && head.headers().contains_key("location") {
             // The client would send its request there, unread.
@@ -265,16 +267,14 @@ impl Exchange {
             || has_type(head.headers(), "jsonl")
         {
             self.start(head).await;
-            while let Some(piece) = reply.chunk().await.transpose()
-                && self.pieces.send(piece.map_err(std::io::Error::other)).await.is_ok()
+            while let Some(piece) = chunk(&mut reply).await.transpose()
+                && self.pieces.send(piece.map_err(|it| std::io::Error::other(it.1))).await.is_ok()
             {
             }
             return Ok(());
         }
         let (budget, timeout) = (&self.gateway.budget, self.gateway.settings.timeout);
-        let mut body = encoding::read(reqwest::Body::from(reply), limit, timeout, budget)
-            .await
-            .map_err(unreadable)?;
+        let mut body = encoding::read(reply, limit, timeout, budget).await.map_err(unreadable)?;
         if is_good && !body.is_empty() {
             let encoding = encoding?;
             let length = encoding.measure(&body, limit).map_err(unreadable)?;
@@ -296,10 +296,10 @@ impl Exchange {
         Ok(())
     }
 
-    async fn stream(&self, mut stream: reply::Stream, mut reply: reqwest::Response) {
+    async fn stream(&self, mut stream: reply::Stream, mut reply: Inflow) {
         let may_wait = stream.common.judge.may_wait();
         loop {
-            let (chunk, mut out) = (reply.chunk().await.map_err(upstream::failure), Vec::new());
+            let (chunk, mut out) = (chunk(&mut reply).await, Vec::new());
             let goes_on = blocking(may_wait, || match chunk? {
                 Some(bytes) => stream.push(&bytes, &mut out).map(|()| true),
                 None => stream.finish(self.protocol, &mut out).map(|()| false),

@@ -12,7 +12,7 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 
 use crate::protocol::Protocol;
-use crate::{Host, Record};
+use crate::{Files, Host, Record};
 
 pub const MEDIA_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 const BUCKETS: [f64; 7] = [0.005, 0.05, 0.25, 1.0, 5.0, 20.0, 60.0];
@@ -64,7 +64,7 @@ impl Host for Metrics {
         self.host.ask(question, is_wanted)
     }
 
-    fn objection(&self) -> Option<String> {
-        self.host.objection()
+    fn files(&self) -> Option<&dyn Files> {
+        self.host.files()
     }
 }

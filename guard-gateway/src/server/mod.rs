@@ -13,16 +13,21 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
+use hyper::body::Incoming;
+use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
+use hyper::{Request, Response};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use tokio::net::TcpListener;
 
+use self::body::Body;
 use self::budget::Budget;
 pub use self::jwt::Jwt;
 use self::metrics::Metrics;
-use self::upstream::Upstream;
+pub use self::upstream::{Inflow, Remote, Upstream};
 use crate::judge::Shared;
 use crate::{Host, Rails};
 
@@ -37,17 +42,10 @@ const GRACE: Duration = Duration::from_secs(25);
 /// How a gateway is set up.
 #[derive(Clone)]
 pub struct Settings {
-    /// The URL to which each request's path is appended.
-    pub upstream: String,
-    /// What each path must start with. It is taken off.
-    pub prefix: String,
     /// The most bytes in a body, once decoded.
     pub max_body: usize,
     /// The most bytes that all bodies together may take.
     pub max_memory: usize,
-    /// Whether an agent gets a call that fails in place of one that was refused, and so goes on.
-    /// If not, the refusal is the reply's text.
-    pub relays_refusals: bool,
     /// How long the upstream may be silent.
     pub timeout: Duration,
     /// How long a client is left in silence, or waits for memory.
@@ -58,15 +56,11 @@ pub struct Settings {
     pub jwt: Option<Arc<Jwt>>,
 }
 
-impl Settings {
-    /// The usual ones, for this upstream.
-    pub fn new(upstream: &str) -> Self {
+impl Default for Settings {
+    fn default() -> Self {
         Self {
-            upstream: upstream.to_owned(),
-            prefix: String::new(),
             max_body: 64 << 20,
             max_memory: 512 << 20,
-            relays_refusals: false,
             timeout: Duration::from_secs(600),
             keep_alive: Duration::from_secs(10),
             file_tools: Vec::new(),
@@ -75,19 +69,18 @@ impl Settings {
     }
 }
 
-/// A proxy for one upstream.
+/// A proxy that applies rails.
 pub struct Gateway {
     settings: Settings,
     budget: Budget,
-    upstream: Upstream,
     rails: Arc<Rails>,
     shared: Arc<Shared>,
     metrics: Arc<Metrics>,
 }
 
 impl Gateway {
-    /// Fails, with what to mend, if the upstream is no URL that can be used.
-    pub fn new(settings: Settings, rails: Arc<Rails>, host: Arc<dyn Host>) -> Result<Self, String> {
+    /// One with these rails.
+    pub fn new(settings: Settings, rails: Arc<Rails>, host: Arc<dyn Host>) -> Self {
         let metrics = Arc::new(Metrics::new(host));
         let file_tools = FILE_TOOLS
             .split_whitespace()
@@ -98,18 +91,39 @@ impl Gateway {
             host: metrics.clone(),
             file_tools,
             history: Default::default(),
-            relays_refusals: settings.relays_refusals,
+            authored: Default::default(),
             answers: Default::default(),
         }
         .into();
         let budget = Budget::new(settings.max_memory, settings.max_body, settings.keep_alive);
-        Ok(Self { budget, upstream: Upstream::new(&settings)?, settings, rails, shared, metrics })
+        Self { budget, settings, rails, shared, metrics }
+    }
+
+    /// Answers one request. It needs a runtime with several threads.
+    pub async fn answer(
+        self: Arc<Self>,
+        request: Request<Incoming>,
+        upstream: impl Upstream,
+    ) -> Response<impl hyper::body::Body<Data = Bytes, Error = io::Error> + Send> {
+        exchange::serve(self, request, upstream).await
+    }
+
+    async fn route(self: Arc<Self>, request: Request<Incoming>, remote: Remote) -> Response<Body> {
+        let (kind, text) = match request.uri().path() {
+            "/healthz" => ("text/plain", "ok\n".into()),
+            "/metrics" => (metrics::MEDIA_TYPE, self.metrics.render().unwrap_or_default()),
+            _ => return exchange::serve(self, request, remote).await,
+        };
+        let mut reply = Response::new(Body::whole(text));
+        reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(kind));
+        reply
     }
 
     /// Serves until `stop`, and then lets requests finish. It needs a runtime with several threads.
     pub async fn serve(
         self,
         listener: std::net::TcpListener,
+        remote: Remote,
         stop: impl Future<Output = ()>,
     ) -> io::Result<()> {
         listener.set_nonblocking(true)?;
@@ -127,10 +141,10 @@ impl Gateway {
                 tokio::time::sleep(Duration::from_millis(50)).await;
                 continue;
             };
-            let (_, this) = (stream.set_nodelay(true), this.clone());
+            let (_, this, remote) = (stream.set_nodelay(true), this.clone(), remote.clone());
             let service = service_fn(move |request| {
-                let this = this.clone();
-                async move { Ok::<_, Infallible>(exchange::serve(this, request).await) }
+                let reply = this.clone().route(request, remote.clone());
+                async move { Ok::<_, Infallible>(reply.await) }
             });
             tokio::spawn(connections.watch(http.serve_connection(TokioIo::new(stream), service)));
         }

@@ -4,9 +4,11 @@ use std::error::Error;
 use std::time::Duration;
 
 use bytes::Bytes;
-use hyper::header::{self, HeaderValue};
+use http_body_util::BodyExt;
+use http_body_util::combinators::UnsyncBoxBody;
+use hyper::header;
 use hyper::http::request::Parts;
-use hyper::{HeaderMap, StatusCode};
+use hyper::{HeaderMap, Response, StatusCode};
 use reqwest::{Client, Url};
 
 use super::Settings;
@@ -28,15 +30,31 @@ const HOP: [&str; 11] = [
     "expect",
 ];
 
-pub struct Upstream {
+/// The body of an upstream's reply.
+pub type Inflow = UnsyncBoxBody<Bytes, Problem>;
+
+/// What takes a request on, once it has been judged.
+pub trait Upstream: Send + 'static {
+    /// The request has no header that is about its connection.
+    fn send(
+        self,
+        request: Parts,
+        body: Bytes,
+    ) -> impl Future<Output = Result<Response<Inflow>, Problem>> + Send;
+}
+
+/// An upstream at a URL, to which each request's path is appended.
+#[derive(Clone)]
+pub struct Remote {
     client: Client,
     base: Url,
 }
 
-impl Upstream {
-    pub fn new(settings: &Settings) -> Result<Self, String> {
+impl Remote {
+    /// Fails, with what to mend, if this is no URL that can be used.
+    pub fn new(url: &str, settings: &Settings) -> Result<Self, String> {
         let is_fit = |url: &Url| ["http", "https"].contains(&url.scheme()) && url.has_host();
-        let base = Url::parse(&settings.upstream).ok().filter(is_fit);
+        let base = Url::parse(url).ok().filter(is_fit);
         let base = base.ok_or("the upstream must be a URL, such as https://api.anthropic.com")?;
         // It fails if the process has a provider already.
         #[expect(
@@ -52,13 +70,11 @@ impl Upstream {
         }
         Ok(Self { client: client.build().map_err(|error| causes(&error))?, base })
     }
+}
 
-    pub async fn send(
-        &self,
-        mut request: Parts,
-        path: &str,
-        body: Bytes,
-    ) -> Result<reqwest::Response, Problem> {
+impl Upstream for Remote {
+    async fn send(self, mut request: Parts, body: Bytes) -> Result<Response<Inflow>, Problem> {
+        let path = request.uri.path();
         let (mut url, root) = (self.base.clone(), self.base.path().trim_end_matches('/'));
         url.set_path(&format!("{root}{path}"));
         if url.path() != format!("{root}{path}") || !path.starts_with('/') {
@@ -69,14 +85,13 @@ impl Upstream {
         }
         let query: Vec<&str> = self.base.query().into_iter().chain(request.uri.query()).collect();
         url.set_query(Some(&*query.join("&")).filter(|it| !it.is_empty()));
-        remove_hops(&mut request.headers);
         request.headers.remove(header::HOST);
-        request.headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         let has_body = !body.is_empty() || !request.method.is_safe();
         let sent = self.client.request(request.method, url).headers(request.headers);
         // Wrapped, it is not kept for a second try, and so is freed once it is sent.
         let body = reqwest::Body::wrap(http_body_util::Full::new(body));
-        if has_body { sent.body(body) } else { sent }.send().await.map_err(failure)
+        let reply = if has_body { sent.body(body) } else { sent }.send().await.map_err(failure)?;
+        Ok(Response::from(reply).map(|body| body.map_err(failure).boxed_unsync()))
     }
 }
 
@@ -87,7 +102,7 @@ pub fn remove_hops(headers: &mut HeaderMap) {
 }
 
 /// Without the URL, which may hold a key.
-pub fn failure(error: reqwest::Error) -> Problem {
+fn failure(error: reqwest::Error) -> Problem {
     match error.is_timeout() {
         true => Problem(StatusCode::GATEWAY_TIMEOUT, "the upstream was silent for too long".into()),
         false => Problem::upstream(format_args!("failed: {}", causes(&error.without_url()))),

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use guard_gateway::{Gateway, Host, Rails, Record, Settings};
+use guard_gateway::{Files, Gateway, Host, Rails, Record, Remote, Settings};
 use guard_rail::{Answer, Config, Detectors, Masks, Question};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -60,11 +60,23 @@ pub struct Seen {
     pub answer: Option<Answer>,
     pub questions: usize,
     pub withdrawn: usize,
+    pub is_in_run: bool,
 }
 
 pub struct Shared(pub Mutex<Seen>);
 
+/// Every value is from the file `own`.
+impl Files for Shared {
+    fn is_home_of(&self, file: &str, _: &str) -> bool {
+        file == "own"
+    }
+}
+
 impl Host for Shared {
+    fn files(&self) -> Option<&dyn Files> {
+        self.0.lock().unwrap().is_in_run.then_some(self)
+    }
+
     fn record(&self, Record { rail, point, .. }: &Record) {
         self.0.lock().unwrap().records.push(format!(
             "{} {} {}",
@@ -114,9 +126,11 @@ impl Fixture {
     pub async fn with(change: impl FnOnce(&mut Settings)) -> Self {
         let (shared, upstream) =
             (Arc::new(Shared(Mutex::default())), TcpListener::bind("127.0.0.1:0").await.unwrap());
-        let mut settings =
-            Settings::new(&format!("http://{}/base/", upstream.local_addr().unwrap()));
+        let mut settings = Settings::default();
         change(&mut settings);
+        let remote =
+            Remote::new(&format!("http://{}/base/", upstream.local_addr().unwrap()), &settings)
+                .unwrap();
         let own = shared.clone();
         tokio::spawn(async move {
             while let Ok((stream, _)) = upstream.accept().await {
@@ -130,11 +144,11 @@ impl Fixture {
         );
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        tokio::spawn(
-            Gateway::new(settings, rails.into(), shared.clone())
-                .unwrap()
-                .serve(listener, std::future::pending()),
-        );
+        tokio::spawn(Gateway::new(settings, rails.into(), shared.clone()).serve(
+            listener,
+            remote,
+            std::future::pending(),
+        ));
         Self { url, shared, client: reqwest::Client::builder().no_proxy().build().unwrap() }
     }
 

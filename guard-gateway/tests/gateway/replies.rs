@@ -216,7 +216,8 @@ async fn halves_of_characters_and_long_numbers_come_through_a_changed_reply() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn an_agent_gets_a_call_that_fails_and_the_model_hears_why() {
-    let fixture = Fixture::with(|it| it.relays_refusals = true).await;
+    let fixture = Fixture::new().await;
+    fixture.seen().is_in_run = true;
     let call = [Call("query".into(), json!({ "table": "salaries" }))];
     let (name, error) = ("refused_by_guard", "no such tool");
     for (path, history) in [

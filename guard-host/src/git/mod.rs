@@ -1,19 +1,23 @@
 //! Where git keeps a repository's history, settings and hooks. git itself is never run.
 
 pub mod config;
+mod index;
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+pub use self::index::Index;
 use crate::files::read_small;
 
 /// As in git.
 const MAX_INCLUDE_DEPTH: usize = 10;
 const MAX_INCLUDES: usize = 256;
+const ROOTS: &[u8] = b"http.sslcainfo";
 /// The keys whose value is a file that git reads.
-const FILE_KEYS: [&[u8]; 6] = [
+const FILE_KEYS: [&[u8]; 7] = [
+    ROOTS,
     b"mailmap.file",
     b"core.excludesfile",
     b"core.attributesfile",
@@ -44,6 +48,10 @@ struct Settings {
     includes: Vec<PathBuf>,
     /// The values of [`FILE_KEYS`] and of `core.worktree`, with `~` expanded.
     paths: Vec<(Vec<u8>, PathBuf)>,
+    /// The keys that name a remote, or a credential helper, with their values.
+    texts: Vec<(String, String)>,
+    /// The files that may hold a login.
+    with_logins: Vec<PathBuf>,
 }
 
 impl Settings {
@@ -51,7 +59,25 @@ impl Settings {
         for entry in config::entries(&read_small(file).unwrap_or_default()) {
             let path = Path::new(OsStr::from_bytes(&entry.value));
             let path = path.strip_prefix("~").map_or(path.to_owned(), |rest| home.join(rest));
-            let key = entry.key;
+            let (key, value) = (entry.key, guard_text::text(&entry.value));
+            let name = key.rsplit(|it| *it == b'.').next().unwrap_or_default();
+            if [&b"url"[..], b"pushurl", b"insteadof", b"helper"].contains(&name) {
+                self.texts.push((guard_text::text(&key), value.clone()));
+            }
+            let has_login = |text: &str| {
+                text.split_once("://")
+                    .is_some_and(|it| it.1.split('/').next().is_some_and(|it| it.contains('@')))
+                    && text.contains("http")
+            };
+            if [&b"extraheader"[..], b"token", b"password", b"smtppass"]
+                .iter()
+                .any(|it| name.ends_with(it))
+                || has_login(&value)
+                || has_login(&guard_text::text(&key))
+            {
+                self.with_logins.push(file.into());
+            }
+            let key = if name == b"sslcainfo" { ROOTS.to_vec() } else { key };
             if entry.value.is_empty() {
                 continue;
             } else if FILE_KEYS.contains(&&*key) || key == b"core.worktree" {
@@ -95,6 +121,21 @@ impl UserSettings {
         Self { files, settings }
     }
 
+    /// The files of the authorities that git is told to trust.
+    pub fn roots(&self) -> impl Iterator<Item = &PathBuf> {
+        self.settings.of(ROOTS)
+    }
+
+    /// The keys that name a credential helper, with their values.
+    pub fn helpers(&self) -> impl Iterator<Item = &(String, String)> {
+        self.settings.texts.iter().filter(|it| it.0.starts_with("credential."))
+    }
+
+    /// Those that hold a login.
+    pub fn files_with_logins(&self) -> &[PathBuf] {
+        &self.settings.with_logins
+    }
+
     /// Whether git would copy live hooks into each new repository.
     pub fn has_hooks_in_template(&self) -> bool {
         let template = self.settings.of(b"init.templatedir").next_back();
@@ -117,6 +158,10 @@ pub struct Repository {
     pub hooks: Vec<PathBuf>,
     /// The files that its settings include.
     pub includes: Vec<PathBuf>,
+    /// Those of its files of settings that hold a login.
+    pub files_with_logins: Vec<PathBuf>,
+    /// The URLs of its remotes and submodules, also as `insteadOf` rewrites them.
+    pub remotes: Vec<String>,
 }
 
 impl Repository {
@@ -154,10 +199,31 @@ impl Repository {
             hooks.extend(folder.ends_with(".husky/_").then(|| folder.with_file_name("")));
             hooks.push(folder);
         }
+        let is_url = |key: &str| {
+            ["remote.", "submodule."].iter().any(|it| key.starts_with(it)) && key.ends_with("url")
+        };
+        let mut remotes =
+            Vec::from_iter(settings.texts.iter().filter(|it| is_url(&it.0)).map(|it| it.1.clone()));
+        for (key, start) in user.settings.texts.iter().chain(&settings.texts) {
+            let base = key.strip_prefix("url.").and_then(|it| it.strip_suffix(".insteadof"));
+            remotes.extend(Vec::from_iter(
+                remotes
+                    .iter()
+                    .filter_map(|url| Some([base?, url.strip_prefix(start)?].concat()))
+                    .take(MAX_INCLUDES),
+            ));
+        }
         let mut includes = settings.includes;
         includes.extend(configs.iter().filter(|it| it.is_symlink()).flat_map(fs::canonicalize));
         let folder = is_confirmed.then_some(common);
-        Some(Self { top: top.to_owned(), folder, hooks, includes })
+        Some(Self {
+            top: top.to_owned(),
+            folder,
+            hooks,
+            includes,
+            files_with_logins: settings.with_logins,
+            remotes,
+        })
     }
 }
 

@@ -16,7 +16,7 @@ use guard_text::escape_for_terminal;
 use self::shell::UNCLEAR_RULE;
 use crate::explain::{self, Answer, Asker};
 use crate::registries::destination;
-use crate::{Links, Rules, Source};
+use crate::{Links, Rules, Source, secrets};
 
 /// How much of a target a refusal shows.
 const SHOWN: usize = 300;
@@ -72,7 +72,7 @@ impl fmt::Display for Ruling {
             Action::Allow => "allowed",
             Action::Alert => "flagged",
             Action::Ask => "consent is needed to",
-            Action::Deny | Action::Kill => "denied",
+            Action::Redact | Action::Deny | Action::Kill => "denied",
         };
         let target = guard_rail::Redactor::new(
             guard_rail::Detectors::secrets(),
@@ -164,7 +164,7 @@ impl Judge {
 
     /// Reading or changing a file or folder.
     pub fn file(&self, access: Access, path: &Path, folder: &Path) -> Result<Ruling> {
-        Ok(Ruling::new(kind_of(access), self.asker(folder, None).file(access, path)?))
+        file(self.asker(folder, None), access, path)
     }
 
     /// Starting one program.
@@ -178,10 +178,33 @@ impl Judge {
     }
 }
 
+/// With no supervisor, nothing can give a file with placeholders, nor keep its real values when
+/// it is written. So a file that `redact` would change is refused either way.
+pub(crate) fn file(asker: Asker, access: Access, path: &Path) -> Result<Ruling> {
+    let ruling = Ruling::new(kind_of(access), asker.file(access, path)?);
+    let (_, read) = asker.file(Access::Read, path)?;
+    if read.action != Action::Redact || ruling.action >= Action::Deny {
+        return Ok(ruling);
+    } else if !secrets::are_in_file(&asker.real(path)?) {
+        return Ok(Ruling {
+            action: if access == Access::Read { Action::Allow } else { ruling.action },
+            ..ruling
+        });
+    }
+    let reason = "It holds secrets, and only `guard run` can put placeholders in their place.";
+    Ok(Ruling {
+        action: Action::Deny,
+        rule: read.rule.into(),
+        reason: Some(reason.into()),
+        labels: 0,
+        ..ruling
+    })
+}
+
 pub(crate) fn reach(asker: Asker, address: &str) -> Result<Ruling> {
     if let Some(url) = url::Url::parse(address).ok().filter(|it| it.scheme() == "file") {
         let path = url.to_file_path().ok().context("that URL names no file here")?;
-        return Ok(Ruling::new(Kind::Read, asker.file(Access::Read, &path)?));
+        return file(asker, Access::Read, &path);
     }
     let site = match address.contains("://") {
         true => destination(address).context("that URL names no host and port")?,

@@ -26,8 +26,7 @@ const SPELL_IT_OUT: &str = "is known only once the command runs. Write it out.";
 /// A secret stays unknown, so that no refusal shows it.
 fn variable(name: &str) -> Option<String> {
     let value = std::env::var(name).ok()?;
-    let is_secret = secrets::is_in(name, &value) || secrets::without_logins(&value) != value;
-    Some(if is_secret { SOME.into() } else { value })
+    Some(if secrets::is_in(name, &value) { SOME.into() } else { value })
 }
 
 fn shown(text: &str) -> String {
@@ -157,7 +156,7 @@ fn file(asker: Asker, path: &str, usage: Usage) -> Result<Ruling> {
     let access = if usage == Usage::Read { Access::Read } else { Access::Write };
     // The shell has expanded any `~` that means the home folder.
     let (kind, given) = (kind_of(access), asker.folder.join(shown(path)));
-    let mut ruling = Ruling::new(kind, asker.file(access, &given)?);
+    let mut ruling = super::file(asker, access, &given)?;
     if path.starts_with(UNKNOWN) {
         let doubt = unclear(kind, path, format!("The file {SPELL_IT_OUT}"));
         return Ok(if ruling.rule == DEFAULT_RULE { doubt } else { ruling.or(doubt) });
@@ -171,6 +170,9 @@ fn file(asker: Asker, path: &str, usage: Usage) -> Result<Ruling> {
         for entry in folder.read_dir().into_iter().flatten().flatten().take(left) {
             let is_dir = entry.file_type().is_ok_and(|it| it.is_dir());
             ruling = ruling.or(Ruling::new(kind, asker.place(access, &entry.path(), is_dir)));
+            if asker.place(Access::Read, &entry.path(), is_dir).1.action == Action::Redact {
+                ruling = ruling.or(super::file(asker, access, &entry.path())?);
+            }
             folders.extend(is_dir.then(|| entry.path()));
             left -= 1;
         }

@@ -85,7 +85,7 @@ impl Broker {
             return ResponseCode::NXDomain;
         }
         // A connection that will be flagged is to be recorded by its name.
-        let has_stand_in = is_proxy || policy.names(&name) || verdict.action == Action::Alert;
+        let has_stand_in = is_proxy || self.names(&name) || verdict.action == Action::Alert;
         // These carry real addresses, and keys with which TLS would hide the site's name.
         if has_stand_in && matches!(kind, RecordType::HTTPS | RecordType::SVCB | RecordType::ANY) {
             return ResponseCode::NoError;

@@ -8,8 +8,9 @@ use std::time::Duration;
 
 use guard_audit::{Kind, Operation};
 use guard_common::address::Address;
+use guard_host::authority::is_same_host;
 use guard_host::builtin::refusal as builtin;
-use guard_policy::{Action, Http, Request, Verdict};
+use guard_policy::{Action, DEFAULT_RULE, Http, Request, Verdict};
 use guard_run::{Consent, Note};
 use nix::errno::Errno;
 use nix::sys::eventfd::{EfdFlags, EventFd};
@@ -19,6 +20,7 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use super::{Broker, Client, Target, relay};
+use crate::http::{Models, scope};
 use crate::inspect::{Claim, Line};
 
 /// How long one address is given before the next is tried beside it.
@@ -334,29 +336,71 @@ impl Link {
         self.far.address.filter(|_| !self.is_proxy).map(|it| (it, self.far.port).into())
     }
 
-    /// Whether the far side has an `http` rule or a credential.
+    /// Whether the far side has an `http` rule or a credential, or is reached through the gateway.
     pub fn has_requests_read(&self) -> bool {
-        let policy = self.broker.run.policy();
-        self.sites().any(|it| policy.reads_requests_to(&it.host, it.port))
+        self.sites().any(|it| self.broker.reads_requests_to(&it.host, it.port))
+    }
+
+    /// The gateway, if requests are to pass through it.
+    pub fn models(&self) -> Option<&'static Models> {
+        self.broker.models(self.site().0, self.site().1)
+    }
+
+    /// Whether requests are to be read and lent their login even if they have no TLS.
+    pub fn may_be_plain(&self) -> bool {
+        let (host, port) = self.site();
+        !self.is_proxy
+            && port != QUIC_PORT
+            && self.broker.is_model_api(host, port)
+            && self.has_requests_read()
+    }
+
+    /// Writes a line to the process that made the connection.
+    pub fn tell(&self, line: &str) {
+        self.broker.run.explanations().hint(&self.client.process, line);
+    }
+
+    /// Says how to lend a secret whose placeholder is in one of these texts, and is of no use here.
+    pub fn hint<'a>(&self, texts: impl Iterator<Item = &'a str> + Clone) -> bool {
+        let hint = self.broker.vault().and_then(|it| it.hint_for_request(self.site(), texts));
+        hint.inspect(|it| self.tell(it)).is_some()
+    }
+
+    /// The same where requests are not read, by the process's command or else by the host's name.
+    pub fn hint_unread(&self) {
+        if !self.has_requests_read()
+            && !self.hint(self.client.process.argv.iter().map(String::as_str))
+        {
+            self.broker
+                .vault()
+                .and_then(|it| it.hint_for_host(self.site()))
+                .inspect(|it| self.tell(it));
+        }
     }
 
     /// For a protocol that is neither HTTP nor TLS, and that a server could take for one.
     pub fn other_protocol(&self) -> nix::Result<()> {
         match self.has_requests_read() && self.site().1 != SSH_PORT {
-            true => self.unreadable("This host has an `http` rule or a credential, and this is not HTTP. Give that a port."),
+            true => self.unreadable(
+                "Requests to this host are read, and this is not HTTP. Give that a port.",
+            ),
             false => Ok(()),
         }
     }
 
-    /// Judges and records a request. The error is the line that tells of its refusal.
+    /// Judges and records a request, and returns whether a rule has allowed it. With none, an
+    /// `objection` makes it a question. The error is the line that tells of its refusal.
     pub async fn request(
         &self,
         line @ Line { method, overrides, path }: &Line,
-    ) -> Result<(), String> {
+        objection: Option<&str>,
+    ) -> Result<bool, String> {
         let (run, (host, port)) = (&self.broker.run, self.site());
         let (policy, facts) = (run.policy(), run.facts(self.client.facts));
         // Most servers answer for their own site, whichever one a request names.
-        if self.sites().any(|it| it.host != host && policy.reads_requests_to(&it.host, it.port)) {
+        if self.sites().any(|it| {
+            !is_same_host(&it.host, host) && self.broker.reads_requests_to(&it.host, it.port)
+        }) {
             return Err(self.refuse_request(line, ANOTHER_HOST));
         }
         let judge = |method: &String| {
@@ -369,11 +413,20 @@ impl Link {
         };
         let stricter = |one: Note, other: Note| if other.action > one.action { other } else { one };
         let mut note = overrides.iter().map(judge).fold(judge(method), stricter);
+        let has_rule = note.rule != DEFAULT_RULE && note.action != Action::Alert;
+        if let Some(reason) = objection.filter(|_| !has_rule) {
+            note = Note {
+                action: Action::Ask,
+                rule: scope::RULE.into(),
+                reason: Some(reason.into()),
+                ..note
+            };
+        }
         if note.action == Action::Ask {
             let consent = self.ask(&run.question_key(&note, &[]), &note).await;
             note = note.with(consent);
         }
-        self.conclude(note)
+        self.conclude(note).map(|()| has_rule)
     }
 
     /// Records a request that no policy allows, and returns the line that tells of it.

@@ -6,6 +6,7 @@ mod link;
 mod relay;
 mod tls;
 
+use std::collections::HashSet;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -13,10 +14,12 @@ use std::sync::{Arc, Mutex, OnceLock};
 use guard_audit::Process;
 use guard_policy::{Request, Verdict};
 use guard_run::Run;
-use tokio::runtime::Handle;
+use guard_run::vault::Vault;
+use tokio::runtime::{Builder, Runtime};
 use tokio::sync::{oneshot, watch};
 
 pub use self::link::Dialled;
+use crate::http::Models;
 use crate::resolver::{self, DNS_PORT};
 use crate::{Interception, hosts, proxies, stand_ins};
 
@@ -49,14 +52,16 @@ pub enum Target {
 
 pub struct Broker {
     run: Arc<Run>,
-    /// If the policy has `http` rules or credentials.
-    interception: Option<Interception>,
+    /// If any host's requests could be read.
+    interception: Option<Arc<Interception>>,
+    /// The TCP ports on which the run has listened, or `None` if they are not known.
+    own_ports: Mutex<Option<HashSet<u16>>>,
     hosts: hosts::Hosts,
     proxies: proxies::Proxies,
     resolver: resolver::Resolver,
     stand_ins: stand_ins::StandIns,
     /// Made when they are first needed. The pairs are for IPv4 and IPv6.
-    runtime: OnceLock<Handle>,
+    runtime: OnceLock<Runtime>,
     listeners: [OnceLock<Mutex<TcpListener>>; 2],
     hubs: datagrams::Hubs,
     /// Each connection that may still have bytes to send holds a receiver.
@@ -81,10 +86,11 @@ fn made<T>(cell: &OnceLock<T>, make: impl FnOnce() -> io::Result<T>) -> io::Resu
 }
 
 impl Broker {
-    pub fn new(run: Arc<Run>, interception: Option<Interception>) -> Self {
+    pub fn new(run: Arc<Run>, interception: Option<Arc<Interception>>) -> Self {
         Self {
             run,
             interception,
+            own_ports: Some(HashSet::new()).into(),
             hosts: Default::default(),
             proxies: proxies::Proxies::from_environment(),
             resolver: Default::default(),
@@ -96,15 +102,63 @@ impl Broker {
         }
     }
 
-    fn runtime(&self) -> io::Result<&Handle> {
+    fn runtime(&self) -> io::Result<&Runtime> {
+        // The gateway hands its thread's other work on while a rail blocks it.
         made(&self.runtime, || {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-            let handle = runtime.handle().clone();
-            std::thread::Builder::new()
-                .name("broker".into())
-                .spawn(move || runtime.block_on(std::future::pending::<()>()))?;
-            Ok(handle)
+            Builder::new_multi_thread().worker_threads(1).thread_name("broker").enable_all().build()
         })
+    }
+
+    /// What is known of the run's secrets, once its usual files have been looked at.
+    fn vault(&self) -> Option<&Vault> {
+        let vault = self.interception.as_ref().map(|_| self.run.vault())?;
+        vault.survey(&self.run.policy());
+        Some(vault)
+    }
+
+    fn is_model_api(&self, host: &str, port: u16) -> bool {
+        self.vault().is_some_and(|it| it.is_model_api(host, port))
+    }
+
+    /// The gateway, if requests to this host are to pass through it.
+    fn models(&self, host: &str, port: u16) -> Option<&Models> {
+        self.interception
+            .as_ref()?
+            .models
+            .as_ref()
+            .filter(|it| self.is_model_api(host, port) && it.have_rails())
+    }
+
+    /// Whether a host has an `http` rule or a credential, or is reached through the gateway.
+    fn reads_requests_to(&self, host: &str, port: u16) -> bool {
+        self.run.policy().reads_requests_to(host, port)
+            || self.vault().is_some_and(|it| it.has_credential(host, port))
+            || self.models(host, port).is_some()
+    }
+
+    /// Whether connections to a host must be known by its name.
+    fn names(&self, host: &str) -> bool {
+        self.run.policy().names(host) || self.vault().is_some_and(|it| it.names(host))
+    }
+
+    /// Has `listen` make a socket of the run's listen, and say on which port.
+    pub fn while_listening(
+        &self,
+        listen: impl FnOnce() -> nix::Result<Option<u16>>,
+    ) -> nix::Result<()> {
+        let ports = &mut *self.own_ports.lock().unwrap();
+        listen().map(|port| ports.iter_mut().for_each(|it| it.extend(port)))
+    }
+
+    /// Unless a key is lent on loopback, lets the run listen where it is not seen. None will then be.
+    pub fn give_up_lending_locally(&self) -> bool {
+        let is_free = !self.vault().is_some_and(|it| it.names("localhost"));
+        self.own_ports.lock().unwrap().take_if(|_| is_free);
+        is_free
+    }
+
+    fn may_be_the_runs(&self, port: u16) -> bool {
+        self.own_ports.lock().unwrap().as_ref().is_none_or(|it| it.contains(&port))
     }
 
     /// `None` for a destination that is just an address.
@@ -130,6 +184,11 @@ impl Broker {
         if spellings.any(|host| self.proxies.has(&host, port)) {
             return Some(Target::Proxy { host: address.to_string(), port });
         }
+        if self.is_model_api(&address.to_string(), port)
+            && self.reads_requests_to(&address.to_string(), port)
+        {
+            return Some(Target::Host { name: address.to_string(), port, address: Some(address) });
+        }
         // The file may give one address several names, and nothing says which was meant.
         let policy = self.run.policy();
         let verdict = |name: &str| {
@@ -137,10 +196,10 @@ impl Broker {
         };
         let name = names
             .into_iter()
-            .filter(|name| policy.names(name))
-            .min_by_key(|name| (verdict(name).action, !policy.reads_requests_to(name, port)))?;
+            .filter(|name| self.names(name))
+            .min_by_key(|name| (verdict(name).action, !self.reads_requests_to(name, port)))?;
         let matters = verdict(&name) != policy.decide(&Request::Address(destination), facts)
-            || policy.reads_requests_to(&name, port);
+            || self.reads_requests_to(&name, port);
         matters.then_some(Target::Host { name, port, address: Some(address) })
     }
 

@@ -46,6 +46,15 @@ pub async fn run(
     uploading: tokio::sync::watch::Receiver<()>,
 ) {
     let _ = (near.set_nodelay(true), far.set_nodelay(true));
+    let mut first = [0];
+    if let Some(interception) = link.broker.interception.as_ref().filter(|_| link.may_be_plain())
+        && near.peek(&mut first).await.is_ok()
+        && first[0].is_ascii_uppercase()
+    {
+        drop(uploading);
+        let _ = Box::pin(tls::serve_plain(interception, link, (near, far))).await;
+        return;
+    }
     let upward = async {
         // If the run's end cuts the upload short, the far side must not take it for whole.
         abort(&far);
@@ -95,7 +104,7 @@ async fn upload(link: &mut Link, near: &TcpStream, far: &TcpStream) -> Result<()
             _ = changes.changed() => {
                 link.check_again()?;
                 if has_tls_passed && link.has_requests_read() {
-                    link.unreadable("This host has been given an `http` rule. Connect again.")?;
+                    link.unreadable("Requests to this host are read from now on. Connect again.")?;
                 }
                 continue;
             }
@@ -124,6 +133,9 @@ async fn upload(link: &mut Link, near: &TcpStream, far: &TcpStream) -> Result<()
             write(far, &seen.bytes).await?;
             return Err(Stop::Intercept(hello));
         }
+        if seen.hello.is_some() || !seen.lines.is_empty() {
+            link.hint_unread();
+        }
         has_tls_passed |= seen.hello.is_some();
         if let Err(error) = write(far, &seen.bytes).await {
             // A server that hangs up early has usually said why, and that must arrive first.
@@ -136,11 +148,17 @@ async fn upload(link: &mut Link, near: &TcpStream, far: &TcpStream) -> Result<()
 /// Judges requests that come with no TLS.
 async fn judge_plain(link: &Link, lines: &[Line], near: &TcpStream) -> Result<(), Stop> {
     for line in lines.iter().filter(|_| link.has_requests_read()) {
-        let ((host, port), interception) = (link.site(), link.broker.interception.as_ref());
-        let judged = match interception.is_some_and(|it| it.credentials.are_for(host, port)) {
-            true => Err(link
-                .refuse_request(line, "This host has a credential, which is lent only over TLS.")),
-            false => link.request(line).await,
+        let (host, port) = link.site();
+        let judged = if link.broker.run.vault().has_credential(host, port) {
+            Err(link
+                .refuse_request(line, "This host has a credential, which is lent only over TLS."))
+        } else if link.models().is_some() {
+            Err(link.refuse_request(
+                line,
+                "The gateway cannot read this. Reach the host with no proxy, or pass --no-gateway.",
+            ))
+        } else {
+            link.request(line, None).await
         };
         if let Err(refusal) = judged {
             return Err(forbid(near, &refusal).await);

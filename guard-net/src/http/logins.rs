@@ -1,10 +1,12 @@
 //! Puts real values in the place of placeholders, in the headers that carry a login.
 
+use std::sync::Arc;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
-use hyper::header::{self, HeaderValue};
+use guard_run::vault::{Secret, Vault};
+use hyper::header::{self, HeaderMap, HeaderValue};
 use hyper::http::request::Parts;
 
-use super::credentials::Lent;
 use super::swap::Swaps;
 
 /// How the names of such headers end, and those of such parameters in a query, without `-` and `_`.
@@ -21,6 +23,8 @@ const LOGINS: [&str; 11] = [
     "subscriptionkey",
     "clientsecret",
 ];
+/// What services take for a password where the name is a key.
+const NO_PASSWORDS: [&str; 5] = ["", "x", "X", "x-oauth-basic", "api_token"];
 const STRANGERS: &str = "This host has a credential, and the request carries another login.";
 const IN_QUERY: &str =
     "This host has a credential, which is lent only in a header and not in a URL.";
@@ -31,27 +35,53 @@ fn is_login(name: &[u8]) -> bool {
     LOGINS.iter().any(|it| name.ends_with(it.as_bytes()))
 }
 
-/// Returns what is to be swapped back in the reply, or else why the request is refused.
-pub fn lend(request: &mut Parts, lent: &[&Lent]) -> Result<Swaps, &'static str> {
-    let pairs = request.uri.query().unwrap_or_default().split(['&', ';']);
-    let mut names = pairs.map(|pair| pair.split('=').next().unwrap_or_default());
-    if names.any(|name| is_login(&Vec::from_iter(percent_encoding::percent_decode_str(name)))) {
+/// The logins that a request carries, with Basic decoded.
+pub fn given(headers: &HeaderMap) -> Vec<String> {
+    let all =
+        headers.iter().filter(|it| is_login(it.0.as_ref())).filter_map(|it| it.1.to_str().ok());
+    all.map(|it| it.split_once(' ').and_then(|it| basic(it.0, it.1)).unwrap_or(it.into())).collect()
+}
+
+pub fn remove(headers: &mut HeaderMap) {
+    let names = Vec::from_iter(headers.keys().filter(|it| is_login(it.as_ref())).cloned());
+    names.into_iter().for_each(|name| _ = headers.remove(name));
+}
+
+fn basic(scheme: &str, login: &str) -> Option<String> {
+    scheme
+        .eq_ignore_ascii_case("basic")
+        .then(|| String::from_utf8(BASE64_STANDARD.decode(login).ok()?).ok())?
+}
+
+/// What a request to a host with a credential has been lent.
+#[derive(Default)]
+pub struct Loan {
+    /// What is to be swapped back in the reply.
+    pub swaps: Swaps,
+    pub secrets: Vec<Arc<Secret>>,
+}
+
+/// `lent` has those that the host may be sent. The error is why the request is refused.
+pub fn lend(
+    request: &mut Parts,
+    host: &str,
+    lent: &[Arc<Secret>],
+    vault: &Vault,
+) -> Result<Loan, &'static str> {
+    let query = request.uri.query().unwrap_or_default().replace(';', "&");
+    let mut pairs = url::form_urlencoded::parse(query.as_bytes());
+    let is_in_query = |name: &str| {
+        is_login(name.as_bytes()) || name == "key" && host.ends_with(".googleapis.com")
+    };
+    if pairs.any(|(name, value)| is_in_query(&name) && !vault.is_kept(&value)) {
         return Err(IN_QUERY);
     }
-    let mut swaps = Swaps::default();
-    for Lent { real, placeholder, .. } in lent {
-        swaps.add(real, placeholder);
-        // The host may show an earlier request's Basic login, where the value can start at any byte.
-        for start in 0..3 {
-            let whole_groups = |text: &str| {
-                BASE64_STANDARD.encode(text.as_bytes()[start..].as_chunks::<3>().0.as_flattened())
-            };
-            swaps.add(&whole_groups(real), &whole_groups(placeholder));
-        }
-    }
+    let mut loan = Loan::default();
+    lent.iter().for_each(|it| loan.swaps.add_in_every_form(&it.real_login, &it.placeholder_login));
     for (name, value) in &mut request.headers {
         if is_login(name.as_ref()) && !value.is_empty() {
-            let real = value.to_str().ok().and_then(|given| real_login(given, lent, &mut swaps));
+            let real =
+                value.to_str().ok().and_then(|given| real_login(given, lent, vault, &mut loan));
             *value = HeaderValue::from_str(&real.ok_or(STRANGERS)?).map_err(|_| STRANGERS)?;
             value.set_sensitive(true);
         }
@@ -61,34 +91,31 @@ pub fn lend(request: &mut Parts, lent: &[&Lent]) -> Result<Swaps, &'static str> 
     request.headers.remove(header::RANGE);
     request.headers.remove(header::SEC_WEBSOCKET_EXTENSIONS);
     request.headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
-    Ok(swaps)
+    Ok(loan)
 }
 
 /// The placeholder must be the whole login, or the host could be made to keep and show the rest.
-fn real_login(given: &str, lent: &[&Lent], swaps: &mut Swaps) -> Option<String> {
-    let real = |text: &str| lent.iter().find(|it| it.placeholder == text).map(|it| &*it.real);
-    let Some((scheme, login)) = given.split_once(' ') else { return real(given).map(Into::into) };
+fn real_login(given: &str, lent: &[Arc<Secret>], vault: &Vault, loan: &mut Loan) -> Option<String> {
+    let mut real = |text: &str| match lent.iter().find(|it| it.placeholder_login == text) {
+        Some(secret) => Some(loan.secrets.push_mut(secret.clone()).real_login.clone()),
+        None => vault.is_kept(text).then(|| text.to_owned()),
+    };
+    // SDKs send a scheme with nothing after it where they have no token.
+    let Some((scheme, login)) = given.split_once(' ') else {
+        return real(given).or((given == "Bearer").then(|| given.into()));
+    };
     scheme.bytes().all(|it| it.is_ascii_alphabetic() || it == b'-').then_some(())?;
     if let Some(real) = real(login.trim_start()) {
         return Some(format!("{scheme} {real}"));
     }
-    scheme.eq_ignore_ascii_case("basic").then_some(())?;
-    let pair = String::from_utf8(BASE64_STANDARD.decode(login).ok()?).ok()?;
-    let real_pair = match pair.split_once(':')? {
-        (user, password) if let Some(real) = real(password) => {
-            format!("{}:{real}", real_user(user, lent))
-        }
+    let pair = basic(scheme, login)?;
+    let (user, password) = pair.split_once(':')?;
+    let real_pair = match real(password) {
+        Some(password) => format!("{}:{password}", real(user).unwrap_or(user.into())),
         // With any other password, the key would be only the name of somebody else's login.
-        (user, password @ ("" | "x" | "X" | "x-oauth-basic" | "api_token")) => {
-            format!("{}:{password}", real(user)?)
-        }
-        _ => return None,
+        None => format!("{}:{password}", real(user).filter(|_| NO_PASSWORDS.contains(&password))?),
     };
     let encoded = BASE64_STANDARD.encode(real_pair);
-    swaps.add(&encoded, login);
+    loan.swaps.add(&encoded, login);
     Some(format!("{scheme} {encoded}"))
-}
-
-fn real_user<'a>(user: &'a str, lent: &[&'a Lent]) -> &'a str {
-    lent.iter().find(|it| it.placeholder == user).map_or(user, |it| &it.real)
 }

@@ -1,43 +1,46 @@
 //! What it takes to end a run's TLS, and to lend it credentials.
 //!
-//! That is done only for hosts that have a credential or an `http` rule. The run is shown a
-//! certificate from an authority that is made for it, and the host's own is checked here.
+//! That is done only for hosts that have a credential or an `http` rule, and for model APIs. The
+//! run is shown a certificate from an authority that is made for it, and the host's own is checked here.
 
 mod authority;
-mod credentials;
 pub(crate) mod logins;
+mod models;
+pub(crate) mod renewal;
 mod roots;
+pub(crate) mod scope;
 pub(crate) mod swap;
-
-use std::path::Path;
+mod trust;
 
 use anyhow::Result;
-use guard_policy::{Document, Policy};
+use guard_host::Source;
+use guard_policy::Document;
 
 use self::authority::Authority;
-pub use self::credentials::Credentials;
+pub use self::models::Models;
 use self::roots::Roots;
+use self::scope::Scopes;
+pub use self::trust::Trust;
 
 /// All that a run needs for that. It is settled before the run starts, which can change none of it.
 pub struct Interception {
     pub(crate) authority: Authority,
     pub(crate) roots: Roots,
-    pub credentials: Credentials,
+    pub(crate) scopes: Scopes,
+    /// Absent with `--no-gateway`.
+    pub models: Option<Models>,
 }
 
 impl Interception {
-    /// `None` if the policy has no use for it.
-    pub fn prepare(document: &Document, policy: &Policy, home: &Path) -> Result<Option<Self>> {
-        let prepare = || {
-            let credentials = Credentials::fetch(document, policy, home)?;
-            Ok(Self { credentials, authority: Authority::new()?, roots: Roots::of_environment()? })
-        };
-        policy.reads_requests().then(prepare).transpose()
-    }
-
-    /// The files of roots that the run is to trust, each with the variables that are to name it.
-    pub fn bundles(&self) -> impl Iterator<Item = (Vec<u8>, &[&'static str])> {
-        let own = self.authority.pem().as_bytes();
-        self.roots.bundles().map(move |(old, variables)| ([old, b"\n", own].concat(), variables))
+    /// Makes the authority, and writes the files through which the run is told of it.
+    pub fn new(trust: &Trust, source: &Source, for_models: Option<&Document>) -> Result<Self> {
+        let authority = Authority::new()?;
+        let roots = Roots::new(trust.write(authority.pem())?);
+        Ok(Self {
+            authority,
+            roots,
+            scopes: Scopes::new(source),
+            models: for_models.map(Models::new),
+        })
     }
 }

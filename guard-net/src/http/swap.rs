@@ -3,14 +3,18 @@
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::{Bytes, BytesMut};
 use hyper::HeaderMap;
 use hyper::body::{Body, Frame, Incoming};
 use hyper::header::HeaderValue;
 use memchr::memmem::Finder;
 
+/// A shorter value would turn up by chance.
+const SHORTEST: usize = 8;
+
 /// Each real value with its placeholder, which is as long. So a reply's length stays true.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Swaps {
     pairs: Vec<(Finder<'static>, Vec<u8>)>,
     /// The end of what has come so far, which could be the start of a real value.
@@ -18,9 +22,35 @@ pub struct Swaps {
 }
 
 impl Swaps {
+    /// As it is, as a URL or JSON escapes it, and in base64, where it can start at any byte.
+    pub fn add_in_every_form(&mut self, real: &str, placeholder: &str) {
+        self.add(real, placeholder);
+        let json = serde_json::Value::from(real).to_string();
+        let json = &json[1..json.len() - 1];
+        let in_url = String::from_iter(url::form_urlencoded::byte_serialize(real.as_bytes()));
+        [json, &json.replace('/', "\\/"), &in_url]
+            .into_iter()
+            .for_each(|it| self.add(it, placeholder));
+        for start in 0..3 {
+            let whole_groups = |text: &str| {
+                let rest = text.as_bytes().get(start..).unwrap_or_default();
+                BASE64_STANDARD.encode(rest.as_chunks::<3>().0.as_flattened())
+            };
+            self.add(&whole_groups(real), &whole_groups(placeholder));
+        }
+    }
+
+    /// A placeholder of another length is cut or repeated.
     pub fn add(&mut self, real: &str, placeholder: &str) {
-        assert_eq!(real.len(), placeholder.len());
-        self.pairs.push((Finder::new(real).into_owned(), placeholder.into()));
+        if real.len() < SHORTEST
+            || real == placeholder
+            || self.pairs.iter().any(|it| it.0.needle() == real.as_bytes())
+        {
+            return;
+        }
+        let placeholder =
+            placeholder.bytes().filter(u8::is_ascii_graphic).chain([b'0']).cycle().take(real.len());
+        self.pairs.push((Finder::new(real).into_owned(), placeholder.collect()));
         // Swapping a part first would leave the rest of the whole as it is.
         self.pairs.sort_by_key(|it| std::cmp::Reverse(it.1.len()));
     }

@@ -46,6 +46,20 @@ impl Credential {
         Ok(Self { written, hosts })
     }
 
+    /// From `NAME=HOST`.
+    pub(crate) fn of_flag(text: &str, budget: &mut Budget) -> Result<Self, Flaw> {
+        let (name, host) =
+            (text.split_once('=').filter(|it| is_variable(it.0))).ok_or_else(|| {
+                Flaw::new(
+                    "write a variable's name and a host, as in `TRACKER_TOKEN=tracker.example.com`",
+                )
+            })?;
+        let from = wire::SecretSource::Env(name.into());
+        let written =
+            wire::Credential { id: name.into(), from, hosts: vec![host.into()], variable: None };
+        Ok(Self { written, hosts: parse_hosts(host, budget)? })
+    }
+
     /// Its name.
     pub fn id(&self) -> &str {
         &self.written.id
@@ -112,11 +126,13 @@ fn parse_source(at: Cursor) -> Result<wire::SecretSource, Error> {
     }
 }
 
+fn is_variable(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
 fn parse_variable(at: Cursor) -> Result<String, Error> {
     match at.text()? {
-        name if !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') => {
-            Ok(name.into())
-        }
+        name if is_variable(name) => Ok(name.into()),
         _ => Err(at.error(
             Flaw::new("this is not the name of an environment variable")
                 .help("write one name, with no `$` and no value, as in `API_KEY`"),

@@ -13,7 +13,7 @@ const SECRETS: &str = "${secrets}";
 #[derive(Clone, Debug, Default)]
 pub struct Environment {
     pub written: wire::Environment,
-    hides_secrets: bool,
+    pub hides_secrets: bool,
     hide: Vec<Glob>,
     keep: Vec<Glob>,
 }
@@ -23,7 +23,7 @@ pub struct Environment {
 pub enum Exposure {
     /// The command gets it.
     Kept,
-    /// The command gets no secret that it holds.
+    /// The command gets a placeholder for any secret that it holds.
     Screened,
     /// The command does not get it.
     Hidden,
@@ -60,9 +60,12 @@ impl Environment {
         Ok(())
     }
 
+    pub fn keeps(&self, name: &[u8]) -> bool {
+        self.keep.iter().any(|glob| glob.matches(name))
+    }
+
     pub fn exposure(&self, name: &[u8]) -> Exposure {
-        let is_in = |globs: &[Glob]| globs.iter().any(|glob| glob.matches(name));
-        match (is_in(&self.keep), is_in(&self.hide), self.hides_secrets) {
+        match (self.keeps(name), self.hide.iter().any(|it| it.matches(name)), self.hides_secrets) {
             (false, true, _) => Exposure::Hidden,
             (false, false, true) => Exposure::Screened,
             _ => Exposure::Kept,

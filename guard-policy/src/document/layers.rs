@@ -6,12 +6,9 @@ use std::path::{Path, PathBuf};
 use super::cursor::{Cursor, Fields};
 use super::load::{DEFAULT, Loader, POLICY, check_version};
 use super::source::{Origin, Source};
-use super::{Limits, Rule, built_in, yaml};
+use super::{Credential, Limits, Rule, built_in, yaml};
 use crate::Action;
 use crate::error::{Error, Flaw};
-
-/// The id of the rule that closes the [`Layers::upstreams`].
-pub const GATEWAY_RULE: &str = "--gateway";
 
 /// What is added to a policy for one run.
 #[derive(Clone, Debug, Default)]
@@ -27,8 +24,10 @@ pub struct Layers<'a> {
     pub allow_write: &'a [String],
     /// Destination patterns to allow.
     pub allow_connect: &'a [String],
-    /// Destinations that are reached only through a gateway, and refused by [`GATEWAY_RULE`].
-    pub upstreams: &'a [String],
+    /// Path patterns to allow reading, for the certificates that the run is told to trust.
+    pub certificates: &'a [String],
+    /// Credentials, each as `NAME=HOST`.
+    pub lend: &'a [String],
     /// The names of environment variables to keep.
     pub keep_env: &'a [String],
     /// Whether what no rule matches goes ahead, flagged.
@@ -57,25 +56,16 @@ impl Loader {
             ("--allow-read", "read", layers.allow_read),
             ("--allow-write", "files", layers.allow_write),
             ("--allow-connect", "connect", layers.allow_connect),
+            ("--certificates", "read", layers.certificates),
         ] {
             if !patterns.is_empty() {
                 let rule = Rule::of_flag((flag, Action::Allow), key, patterns, &mut self.budget);
                 self.append(rule.map_err(|flaw| flaw.about(flag))?, None)?;
             }
         }
-        if !layers.upstreams.is_empty() {
-            let rule = Rule::of_flag(
-                (GATEWAY_RULE, Action::Deny),
-                "connect",
-                layers.upstreams,
-                &mut self.budget,
-            );
-            let mut rule = rule.map_err(|flaw| flaw.about(GATEWAY_RULE))?;
-            rule.written.reason = Some(
-                "The model is reached through the gateway, at the base URL in the environment."
-                    .into(),
-            );
-            self.append(rule, None)?;
+        for flag in layers.lend {
+            let credential = Credential::of_flag(flag, &mut self.budget);
+            self.credentials.push(credential.map_err(|flaw| flaw.about("--lend"))?);
         }
         for name in layers.keep_env {
             self.environment.keep(name, &mut self.budget).map_err(|it| it.about("--keep-env"))?;

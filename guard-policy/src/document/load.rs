@@ -12,6 +12,7 @@ use super::source::{Origin, Source};
 use super::{
     Credential, Defaults, Document, Layers, Limits, Rail, Rule, VERSION, built_in, condition, yaml,
 };
+use crate::Action;
 use crate::error::{Error, Flaw};
 use crate::limits::{Budget, FILES, SOURCE_BYTES};
 
@@ -57,7 +58,7 @@ pub struct Loader {
     pub rules: Vec<Option<(Rule, Option<usize>)>>,
     pub by_id: FxHashMap<String, usize>,
     pub rails: Vec<Rail>,
-    credentials: Vec<Credential>,
+    pub credentials: Vec<Credential>,
     address_entries: usize,
 }
 
@@ -217,7 +218,13 @@ impl Loader {
     }
 
     pub fn set_defaults(&mut self, fields: &Fields) -> Result<(), Error> {
-        let action = |key| fields.get(key).map(Cursor::action).transpose();
+        let action = |key| match fields.get(key).map(Cursor::action).transpose()? {
+            Some(Action::Redact) => {
+                let flaw = Flaw::new("`redact` cannot be a default");
+                Err(fields.error(key, flaw.help("write a rule that names the files")))
+            }
+            other => Ok(other),
+        };
         let (files, inherited) = (action("files")?, self.defaults);
         self.defaults = Defaults {
             read: action("read")?.or(files).unwrap_or(inherited.read),

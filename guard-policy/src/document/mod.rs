@@ -24,7 +24,7 @@ pub use credential::Credential;
 pub use draft::Draft;
 pub use environment::Exposure;
 pub use expectations::{Expectation, Expectations};
-pub use layers::{GATEWAY_RULE, Layers};
+pub use layers::Layers;
 pub use rail::{Rail, Step};
 pub(crate) use rule::Rule;
 pub use run_limits::Limits;
@@ -96,6 +96,16 @@ impl Document {
     /// What becomes of the environment variable with this name.
     pub fn exposure(&self, name: &[u8]) -> Exposure {
         self.environment.exposure(name)
+    }
+
+    /// Whether a secret with this name stays real, in the environment and in files.
+    pub fn keeps(&self, name: &[u8]) -> bool {
+        self.environment.keeps(name)
+    }
+
+    /// Whether variables that look like secrets get placeholders.
+    pub fn hides_secrets(&self) -> bool {
+        self.environment.hides_secrets
     }
 
     /// Whether a rule in force has this id.

@@ -10,7 +10,7 @@ use crate::error::{Error, Flaw, is_control};
 use crate::limits::{Budget, ID_LENGTH, PATTERN_BYTES, REASON_LENGTH, VARIABLE_HOSTS};
 use crate::pattern::{
     CommandPattern, Destination, Glob, HostPattern, HttpPattern, Network, PathPattern, Program,
-    SettingPattern,
+    Root, Segment, SettingPattern,
 };
 use crate::{Access, Action, BUILTIN_RULE, DEFAULT_RULE, Machine, Variable};
 
@@ -117,6 +117,13 @@ impl Rule {
                 .help("give the rule the action `deny` or `alert`, and no condition or label");
             return Err(fields.error("settings", flaw));
         }
+        let mut others = ["write", "files", "exec", "connect", "http"].into_iter();
+        if written.action == Action::Redact
+            && let Some(key) = others.find(|key| fields.get(key).is_some())
+        {
+            let flaw = Flaw::new("`redact` applies only to reads");
+            return Err(fields.error(key, flaw.help("name the files under `read`")));
+        }
         let id_span = id.span();
         Ok((Self { written, targets, except, when, unless, id_span, project: None }, id))
     }
@@ -182,6 +189,16 @@ impl Rule {
             0 => 0,
             targets => (targets + count(&self.except)) * when * unless,
         }
+    }
+
+    /// Whether it counts only where it makes a verdict stricter. A `redact` rule that names no
+    /// place would otherwise open its files everywhere.
+    pub fn only_tightens(&self) -> bool {
+        let is_anywhere =
+            |it: &PathPattern| it.root == Root::Top && it.steps.first() == Some(&Segment::Descend);
+        self.project.is_some()
+            || self.written.action == Action::Redact
+                && self.targets.paths.iter().any(|it| is_anywhere(&it.1))
     }
 
     pub fn labels_reads(&self) -> bool {

@@ -176,7 +176,7 @@ pub enum SecretSource {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 #[schemars(deny_unknown_fields)]
 pub struct Environment {
-    /// Those to leave out. `${secrets}` stands for all that look like secrets.
+    /// Those to leave out. With `${secrets}`, all that look like secrets get placeholders.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "OneOrMany<String>")]
     pub hide: Vec<String>,

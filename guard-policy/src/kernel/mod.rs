@@ -108,6 +108,7 @@ impl Policy {
                 | match verdicts[rank as usize].action {
                     Action::Allow => 0,
                     Action::Alert => verdict::NOTABLE,
+                    Action::Redact => verdict::NOTABLE | verdict::REFUSES | verdict::DEFERS,
                     Action::Ask | Action::Deny => verdict::NOTABLE | verdict::REFUSES,
                     Action::Kill => verdict::NOTABLE | verdict::REFUSES | verdict::KILLS,
                 }

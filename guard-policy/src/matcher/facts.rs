@@ -60,7 +60,7 @@ impl Facts {
             when: rule.when.as_ref().map(|clause| self.test(clause, speller)),
             unless: rule.unless.as_ref().map(|clause| self.test(clause, speller)),
             label: self.label_bits(rule.written.label.iter()),
-            only_tightens: rule.project.is_some(),
+            only_tightens: rule.only_tightens(),
         }
     }
 

@@ -150,7 +150,7 @@ impl Trie {
         let (spared, exceptions) = sort_exceptions(rule);
         let is_plain = rule.written.label.is_none()
             && rule.clauses().next().is_none()
-            && rule.project.is_none();
+            && !rule.only_tightens();
         let role = match self.add_exceptions(rank, exceptions, speller) {
             Role::Settles if !is_plain => Role::Holds(UNLIFTED),
             role => role,

@@ -164,6 +164,11 @@ impl Policy {
         self.hosts.names(name) || self.read_hosts().any(|host| host.fits(name))
     }
 
+    /// Whether any rule has the action `redact`.
+    pub fn redacts(&self) -> bool {
+        self.outcomes.iter().any(|it| it.action == Action::Redact)
+    }
+
     /// Whether any host has an `http` rule or a credential.
     pub fn reads_requests(&self) -> bool {
         self.read_hosts().next().is_some()

@@ -98,6 +98,15 @@ impl<'p> Place<'p> {
 
     /// The verdict on an access to this path, given the facts as for [`Policy::decide`].
     pub fn decide(&self, access: Access, is_dir: bool, facts: u64) -> Verdict<'p> {
+        self.policy.conclude(self.find(access, is_dir, facts), self.policy.default_for(access))
+    }
+
+    /// That verdict without the rules that only tighten.
+    pub fn untightened(&self, access: Access, is_dir: bool, facts: u64) -> Verdict<'p> {
+        self.policy.verdict(self.find(access, is_dir, facts).rank, self.policy.default_for(access))
+    }
+
+    fn find(&self, access: Access, is_dir: bool, facts: u64) -> Found {
         let find = |cover: &Cover| {
             let mut found = cover.settled(access);
             for rank in cover.held(access) {
@@ -108,11 +117,10 @@ impl<'p> Place<'p> {
             }
             found
         };
-        let found = match self.marks(is_dir).next() {
+        match self.marks(is_dir).next() {
             Some(_) => find(&self.cover(is_dir)),
             None => find(&self.above),
-        };
-        self.policy.conclude(found, self.policy.default_for(access))
+        }
     }
 
     /// The verdict if, of the conditional rules, just those that restrict applied; and then if

@@ -80,6 +80,21 @@ impl Masks {
         values.recent.get(tag).or_else(|| values.older.get(tag)).cloned()
     }
 
+    /// Whether no value is remembered.
+    pub fn is_empty(&self) -> bool {
+        self.values
+            .as_ref()
+            .is_none_or(|it| it.lock().unwrap_or_else(PoisonError::into_inner).recent.is_empty())
+    }
+
+    /// The remembered values that a text holds.
+    pub fn values_in(&self, text: &[u8]) -> Vec<Vec<u8>> {
+        let Some(values) = &self.values else { return Vec::new() };
+        let values = values.lock().unwrap_or_else(PoisonError::into_inner);
+        let all = values.recent.values().chain(values.older.values());
+        all.filter(|value| memchr::memmem::find(text, value).is_some()).cloned().collect()
+    }
+
     /// Where a text has masks, whoever made them.
     pub fn places(text: &str) -> impl Iterator<Item = Range<usize>> {
         text.match_indices(OPENING).filter_map(|(start, _)| {

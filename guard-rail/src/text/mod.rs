@@ -87,6 +87,11 @@ impl<D: Detector + 'static> From<D> for Detectors {
 }
 
 impl Detectors {
+    /// One that is used elsewhere too.
+    pub fn shared(detector: Arc<dyn Detector>) -> Self {
+        Self(vec![detector])
+    }
+
     /// Personal data of these kinds, such as [`Pii::ALL`].
     pub fn pii(kinds: impl IntoIterator<Item = Pii>) -> Self {
         kinds.into_iter().map(Pii::detector).fold(Self::default(), Self::and)

@@ -21,9 +21,9 @@ use crate::containment::{Contained, Containment};
 use crate::meter::Meter;
 use crate::note::Note;
 use crate::record::Recorder;
-use crate::redact::clip;
 use crate::settings::Sweep;
 use crate::steps::Steps;
+use crate::vault::Vault;
 
 const HEARTBEAT: Duration = Duration::from_millis(200);
 /// How often a run with a limit on its time or its bytes is checked.
@@ -37,6 +37,7 @@ pub struct Setup<'a> {
     pub policy: Arc<Policy>,
     pub containment: Box<dyn Containment>,
     pub meter: Meter,
+    pub vault: Arc<Vault>,
     /// The supervisor, with the run's command.
     pub this: Process,
     pub first_pid: u32,
@@ -65,6 +66,8 @@ impl Run {
             questions: questions.into(),
             steps: setup.journals.map(|folder| Steps::new(folder, about, first_pid, source)),
             meter: setup.meter,
+            vault: setup.vault,
+            tree: Arc::default(),
             commands,
             explanations,
             settings,
@@ -118,17 +121,15 @@ impl Run {
         sweep.run(&self.settings);
     }
 
-    /// Records the end, sums up, and waits until all is stored. `hidden` names the variables that
-    /// lost a secret.
+    /// Records the end, sums up, and waits until all is stored.
     pub fn finish(
         &self,
         (ending, went_well): (String, bool),
         source: &Source,
         document: &Document,
-        hidden: &[String],
     ) {
         let lost = self.recorder.write_end(&self.this, self.event(Operation::End, ending.clone()));
-        self.sum_up(source, document, hidden, went_well);
+        self.sum_up(source, document, went_well);
         if lost > 0 {
             say!("{lost} records of this run were lost: the disk of the audit store is full");
         }
@@ -160,20 +161,11 @@ impl Run {
     }
 
     /// Tells the user what was refused, what would allow it, and what was learned.
-    fn sum_up(&self, source: &Source, document: &Document, hidden: &[String], went_well: bool) {
+    fn sum_up(&self, source: &Source, document: &Document, went_well: bool) {
         let mut adviser = Adviser::new(source, document);
         let summary = self.recorder.summary(&self.id, &mut |note| adviser.advise(note));
         guard_text::tell(&summary);
-        if let [first, ..] = hidden
-            && !(summary.is_empty() && went_well)
-        {
-            let names = clip(hidden.join(", ").as_bytes(), 400);
-            say!(
-                "secrets were kept from this run: {}. To pass one on: --keep-env {}",
-                escape_for_terminal(&names),
-                escape_for_terminal(first)
-            );
-        }
+        self.vault.sum_up(went_well).iter().for_each(|line| say!("{line}"));
         let Some((file, lessons)) = source.learned.as_ref().zip(self.recorder.lessons()) else {
             return;
         };

@@ -27,6 +27,7 @@ use crate::note::{Consent, Note};
 use crate::record::Recorder;
 use crate::settings::Settings;
 use crate::steps::Steps;
+use crate::vault::Vault;
 
 /// Closes the connections that a run's labels now forbid.
 type Closer = Box<dyn Fn(&Run) + Send + Sync>;
@@ -47,6 +48,8 @@ pub struct Run {
     steps: Option<Steps>,
     settings: Settings,
     meter: Meter,
+    vault: Arc<Vault>,
+    tree: Arc<RwLock<()>>,
     /// The labels whose coming has been acted on. The kernel may have set more.
     known_labels: Mutex<u64>,
     closer: OnceLock<Closer>,
@@ -96,6 +99,16 @@ impl Run {
 
     pub fn explanations(&self) -> &Explanations {
         &self.explanations
+    }
+
+    pub fn vault(&self) -> &Arc<Vault> {
+        &self.vault
+    }
+
+    /// Held to read from finding a file until acting on it, and to write while changing what a
+    /// path leads to. So no file moves between its verdict and its use.
+    pub fn tree(&self) -> &Arc<RwLock<()>> {
+        &self.tree
     }
 
     pub fn meter(&self) -> &Meter {
@@ -235,6 +248,11 @@ impl Run {
     /// The step to which a process's change to a path belongs, unless nothing is kept there.
     pub fn step_at(&self, pid: u32, path: &[u8]) -> Option<Step> {
         self.steps.as_ref()?.owner(&self.policy(), &self.commands, pid, path)
+    }
+
+    /// Whether a path is part of the work, and no cache, temporary file or agent's own state.
+    pub fn is_work(&self, path: &[u8]) -> bool {
+        self.steps.as_ref().is_none_or(|steps| steps.is_work(&self.policy(), path))
     }
 
     /// Call this before a path changes. Returns false if that cannot be followed, and so must not happen.

@@ -80,6 +80,10 @@ impl Steps {
         }
     }
 
+    pub fn is_work(&self, policy: &Policy, path: &[u8]) -> bool {
+        self.scope.place(policy, path) == Place::Kept
+    }
+
     /// An agent tries some things again between all its commands, and those are told once.
     pub fn refused(&self, commands: &Commands, process: &Process, note: &Note) {
         let (refusal, mut processes) = (refusal(process, note), self.processes.lock().unwrap());

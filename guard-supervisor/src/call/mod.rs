@@ -71,6 +71,7 @@ impl<'a> Call<'a> {
     /// Returns the command that the call was allowed to start, if any.
     pub fn answer(self, handler: Option<Handler>) -> Option<Starting> {
         let run = &self.supervisor.run;
+        self.supervisor.store_closed();
         let outcome = if self.supervisor.reads.as_ref().is_some_and(|reads| reads.has_killed()) {
             run.containment().kill();
             Err(Errno::EACCES)
@@ -146,6 +147,15 @@ impl<'a> Call<'a> {
             let verdict = builtin("The run has made too many folders that look like repositories.");
             return self.obey(Note::new(Kind::Write, verdict, path));
         }
+        match change {
+            Change::Modify(..) | Change::Remove(_) => {
+                self.supervisor.before_change(path, self.facts())
+            }
+            Change::Rename { from, to, .. } => [from, to]
+                .into_iter()
+                .for_each(|it| self.supervisor.before_change(it, self.facts())),
+            Change::Create(_) | Change::Attributes(..) | Change::Link { .. } => {}
+        }
         let Some(journal) = run.journal() else { return Ok(()) };
         let mut operation = self.operation.borrow_mut();
         match operation
@@ -167,7 +177,7 @@ impl<'a> Call<'a> {
         prepared.or_else(|error| self.cannot_keep(path, &error))
     }
 
-    fn step_at(&self, path: &[u8]) -> Option<Step> {
+    pub fn step_at(&self, path: &[u8]) -> Option<Step> {
         self.supervisor.run.step_at(self.caller.pid() as u32, path)
     }
 

@@ -97,7 +97,13 @@ fn examine(call: &Call, file: Object) -> nix::Result<Program> {
     if let Some(note) =
         call.judge(Access::Read, &file, None).filter(|it| it.is_notable() || it.labels != 0)
     {
-        call.obey(note).map_err(|_| Errno::EPERM)?;
+        let reason =
+            "A file with secrets cannot be started. Give it to its interpreter, as in `sh FILE`.";
+        match note.action {
+            Action::Redact => call.refuse_with_secrets(&file, note, reason),
+            _ => call.obey(note),
+        }
+        .map_err(|_| Errno::EPERM)?;
     }
     let mut head = [0; HEAD_BYTES];
     let _ = call

@@ -63,9 +63,10 @@ macro_rules! calls {
 const CWD: i32 = libc::AT_FDCWD;
 const NOFOLLOW: i32 = libc::AT_SYMLINK_NOFOLLOW;
 const O_PATH: u32 = libc::O_PATH as u32;
-/// The flags with which an open does more than read.
-const CHANGES: u32 =
-    (libc::O_ACCMODE | libc::O_CREAT | libc::O_TRUNC | libc::O_TMPFILE & !libc::O_DIRECTORY) as u32;
+/// The flags with which an open does more than read, or is a read that the kernel has passed on.
+const CHANGES: u32 = crate::tracer::DEFERRED
+    | (libc::O_ACCMODE | libc::O_CREAT | libc::O_TRUNC | libc::O_TMPFILE & !libc::O_DIRECTORY)
+        as u32;
 const TRIES_A_LOCK: When = OneOf(1, &[libc::F_OFD_SETLK as u32, libc::F_OFD_GETLK as u32]);
 const ANY: u32 = u32::MAX;
 const FORBIDDEN: Treatment = Judge(procs::forbidden);
@@ -89,6 +90,7 @@ const CALLS: &[&[Syscall]] = calls! {
     SYS_sendmmsg => Judge(send::sendmmsg),
     SYS_connect => Judge(net::connect),
     SYS_bind => Judge(bind::bind),
+    SYS_listen => Judge(bind::listen),
     SYS_socket | SYS_socketpair if net::UNUSUAL_SOCKET => Judge(net::socket),
     SYS_setsockopt if net::MAY_BE_ROUTING => Judge(net::setsockopt),
 

@@ -97,7 +97,9 @@ impl KernelReads {
             .and_then(|tables| tables.verdict(word));
         let failed = "The file's path could not be followed to the root, or keeps too many patterns in play.";
         let verdict = Some(known.unwrap_or(builtin(failed))).filter(|it| *it != UNJUDGED)?;
-        Some(Note::new(Kind::Read, verdict, path))
+        let note = Note::new(Kind::Read, verdict, path);
+        let untraced = "Under a debugger, the kernel cannot pass this read on to be redacted. Use --engine supervisor.";
+        Some(if note.action == Action::Redact { note.refused(untraced) } else { note })
     }
 
     /// Whether a `kill` rule has matched.

@@ -1,5 +1,6 @@
 //! What all of a supervisor's workers share.
 
+pub mod edits;
 pub mod pool;
 pub mod sockets;
 
@@ -39,7 +40,7 @@ pub struct Setup {
     /// With the `lsm` engine.
     pub reads: Option<KernelReads>,
     pub inherited: Inherited,
-    pub interception: Option<guard_net::Interception>,
+    pub interception: Option<Arc<guard_net::Interception>>,
     pub hook_channel: HookChannel,
     /// The run's first process, and who is to be told what becomes of it.
     pub first: i32,
@@ -68,9 +69,9 @@ pub struct Supervisor {
     pub(crate) ipc: Mutex<HashSet<(Ipc, i32)>>,
     pub(crate) formats: Formats,
     pub(crate) scopes_signals: bool,
-    /// Held to read from finding a file until acting on it, and to write while changing what a
-    /// path leads to. So no file moves between its verdict and its use.
-    pub(crate) tree: RwLock<()>,
+    pub(crate) edits: edits::Edits,
+    /// See [`Run::tree`].
+    pub(crate) tree: Arc<RwLock<()>>,
     /// Held to read from answering a call until it is recorded.
     pub(crate) answering: RwLock<()>,
     /// How often a process has set its umask.
@@ -102,6 +103,7 @@ impl Supervisor {
             table: run.containment().table(),
             broker: Broker::new(run.clone(), interception),
             events: KernelEvents::new(ring, run.clone(), reads.clone())?,
+            tree: run.tree().clone(),
             run,
             reads,
             inherited,
@@ -115,7 +117,7 @@ impl Supervisor {
             ipc: Default::default(),
             formats: Formats::registered(),
             scopes_signals: crate::sandbox::landlock::scopes_signals(),
-            tree: Default::default(),
+            edits: Default::default(),
             answering: Default::default(),
             umask_changes: Default::default(),
             has_sharers: Default::default(),
@@ -125,6 +127,7 @@ impl Supervisor {
     /// Once the run's processes are gone: delivers what they sent, and has all that happened recorded.
     pub fn finish(&self) {
         self.run.leave_the_terminal();
+        self.store_all();
         self.broker.deliver_uploads();
         self.between_answers(|| self.events.record());
     }

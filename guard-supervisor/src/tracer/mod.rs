@@ -4,6 +4,7 @@
 //! that. A tracer sees the signal first, and has the call start again after its handler. This
 //! thread also reaps the supervisor's children, since one wait reports both.
 
+mod identity;
 mod restart;
 mod sequel;
 
@@ -21,7 +22,10 @@ use guard_sys::signal::INTERRUPT;
 use nix::errno::Errno;
 use nix::sys::pthread::pthread_kill;
 use nix::sys::signal::{SigSet, Signal};
+use nix::sys::stat::FileStat;
 
+use self::identity::Disguises;
+pub use self::restart::DEFERRED;
 use self::restart::Restarter;
 use crate::sandbox::filter::When;
 
@@ -45,6 +49,7 @@ pub struct Tracer {
     thread: JoinHandle<()>,
     orders: Sender<Order>,
     waits: Arc<Mutex<HashMap<i32, Trap>>>,
+    disguises: Disguises,
 }
 
 /// To stop a thread, and perhaps let go of it.
@@ -64,7 +69,8 @@ impl Tracer {
     ) -> anyhow::Result<Self> {
         let ((orders, inbox), (report, seized)) = (mpsc::channel(), mpsc::channel());
         let waits = Arc::<Mutex<_>>::default();
-        let restarter = Restarter::new(trapped, waits.clone());
+        let disguises = Disguises::default();
+        let restarter = Restarter::new(trapped, waits.clone(), disguises.clone());
         let thread = thread::Builder::new().name("tracer".into()).spawn(move || {
             // Unblocked, the SIGCHLD of each stop is dropped and wakes nobody.
             let _ = SigSet::from_iter([INTERRUPT, Signal::SIGCHLD]).thread_unblock();
@@ -76,12 +82,20 @@ impl Tracer {
                 "the run cannot be traced ({error}), so a signal can make its calls fail with EINTR. Is a debugger attached?"
             );
         }
-        Ok(Self { thread, orders, waits })
+        Ok(Self { thread, orders, waits, disguises })
     }
 
     /// Notes that a call really waited, and that a signal is to interrupt it.
     pub fn let_interrupt(&self, trap: Trap) {
         self.waits.lock().unwrap().insert(trap.thread, trap);
+    }
+
+    /// Has a copy that a thread is about to be handed pass for its file.
+    pub fn disguise(&self, thread: i32, copy: &FileStat, real: &FileStat) {
+        self.disguises.add(thread, copy, real);
+        if !self.interrupt(thread) {
+            self.disguises.forget(thread);
+        }
     }
 
     /// Makes sure that a thread looks for signals as its call returns. False if it is not traced.
@@ -157,6 +171,9 @@ impl Session {
         let is_leaving = self.leaving.contains_key(&thread);
         let (how, passed) = match (event, signal) {
             (0, SYSCALL_STOP) => (self.restarter.at_syscall(thread), 0),
+            (0, libc::SIGSTOP) if ptrace::is_from_the_kernel(thread) => {
+                (self.restarter.at_deferral(thread), 0)
+            }
             (0, _) => (self.restarter.at_signal(thread, signal), signal),
             (libc::PTRACE_EVENT_STOP, libc::SIGTRAP) => {
                 tell(Change::Continued);

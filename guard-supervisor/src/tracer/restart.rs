@@ -18,11 +18,15 @@ use libc::{
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
+use super::identity::Disguises;
 use super::sequel;
 use crate::sandbox::filter::When;
 
 /// The length of the instruction.
 const SYSCALL_BYTES: u64 = 2;
+
+/// A flag of `open` that the kernel ignores, and that has the call trapped under either engine.
+pub const DEFERRED: u32 = 1 << 30;
 
 pub struct Restarter {
     trapped: Vec<(libc::c_long, When)>,
@@ -31,6 +35,7 @@ pub struct Restarter {
     sequels: HashMap<i32, Sequel>,
     /// When the call that a thread has just left would have timed out.
     deadlines: HashMap<i32, Instant>,
+    disguises: Disguises,
 }
 
 /// The rest of a call, which runs with other arguments.
@@ -48,8 +53,37 @@ const fn error(code: i32) -> u64 {
 }
 
 impl Restarter {
-    pub fn new(trapped: Vec<(libc::c_long, When)>, waits: Arc<Mutex<HashMap<i32, Trap>>>) -> Self {
-        Self { trapped, waits, sequels: HashMap::new(), deadlines: HashMap::new() }
+    pub fn new(
+        trapped: Vec<(libc::c_long, When)>,
+        waits: Arc<Mutex<HashMap<i32, Trap>>>,
+        disguises: Disguises,
+    ) -> Self {
+        Self { trapped, waits, sequels: HashMap::new(), deadlines: HashMap::new(), disguises }
+    }
+
+    /// The kernel program has left a read to the supervisor, so the call is made again with [`DEFERRED`].
+    /// If a signal's handler has come first, it will simply be left again.
+    pub fn at_deferral(&mut self, thread: i32) -> Resume {
+        self.cancel(thread);
+        if let Ok(registers) = ptrace::registers(thread)
+            && registers.rax == error(ERESTARTNOINTR)
+        {
+            let marked = match registers.orig_rax as libc::c_long {
+                libc::SYS_open => {
+                    user_regs_struct { rsi: registers.rsi | u64::from(DEFERRED), ..registers }
+                }
+                libc::SYS_openat => {
+                    user_regs_struct { rdx: registers.rdx | u64::from(DEFERRED), ..registers }
+                }
+                _ => return self.way_on(thread),
+            };
+            self.sequels.insert(
+                thread,
+                Sequel { registers, length: None, deadline: None, has_begun: false },
+            );
+            let _ = ptrace::set_registers(thread, &marked);
+        }
+        self.way_on(thread)
     }
 
     /// A thread is about to be given a signal.
@@ -96,13 +130,17 @@ impl Restarter {
 
     /// A thread enters a sequel, or leaves it.
     pub fn at_syscall(&mut self, thread: i32) -> Resume {
+        self.disguises.at_syscall(thread);
         if let Some(Sequel { has_begun: has_begun @ false, .. }) = self.sequels.get_mut(&thread) {
             *has_begun = true;
         } else if let Some(Sequel { mut registers, length, deadline, .. }) =
             self.sequels.remove(&thread)
             && let Ok(user_regs_struct { rax, .. }) = ptrace::registers(thread)
         {
-            registers.rax = length.map_or(rax, |_| registers.rax + (rax as i64).max(0) as u64);
+            // A deferred read that a signal has kept from its worker starts again in any case.
+            if (registers.rax, rax) != (error(ERESTARTNOINTR), error(ERESTARTSYS)) {
+                registers.rax = length.map_or(rax, |_| registers.rax + (rax as i64).max(0) as u64);
+            }
             self.deadlines
                 .extend(deadline.filter(|_| rax == error(libc::EINTR)).map(|it| (thread, it)));
             let more = (length == Some(rax)).then(|| sequel::next_transfer(thread, &registers));
@@ -117,7 +155,11 @@ impl Restarter {
     }
 
     pub fn way_on(&self, thread: i32) -> Resume {
-        if self.sequels.contains_key(&thread) { Resume::ToSyscall } else { Resume::Run }
+        if self.sequels.contains_key(&thread) || self.disguises.has(thread) {
+            Resume::ToSyscall
+        } else {
+            Resume::Run
+        }
     }
 
     /// Takes back a sequel that has not begun.
@@ -131,6 +173,7 @@ impl Restarter {
     pub fn forget(&mut self, thread: i32) {
         self.sequels.remove(&thread);
         self.deadlines.remove(&thread);
+        self.disguises.forget(thread);
         self.waits.lock().unwrap().remove(&thread);
     }
 

@@ -17,6 +17,17 @@ pub fn paths(index: &[u8], mut visit: impl FnMut(&[u8])) {
     entries(index, &mut |path, _| visit(path));
 }
 
+/// The name of the object that is staged at a path.
+pub fn object(index: &[u8], wanted: &[u8]) -> Option<Vec<u8>> {
+    let mut found = None;
+    entries(index, &mut |path, [_, rest]| {
+        if path == wanted {
+            found = Some(rest[..if rest.len() > 32 { 32 } else { 20 }].to_vec());
+        }
+    });
+    found
+}
+
 /// A number that only a change of what is staged changes. It is 0 if this is no index.
 pub fn digest(index: &[u8]) -> u64 {
     let mut staged = Vec::new();

@@ -5,8 +5,10 @@ pub mod index;
 pub mod layout;
 pub mod plumbing;
 pub mod refs;
+mod staged;
 
 pub use self::ignored::Ignored;
+pub use self::staged::Staging;
 use crate::path::{bytes, path_of, split, without_dots};
 use crate::tree::Tree;
 

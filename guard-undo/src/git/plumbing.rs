@@ -4,10 +4,10 @@
 //! with refs that are either links to the real ones or copies from the journal.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 use std::{env, thread};
 
 use tempfile::TempDir;
@@ -89,9 +89,8 @@ impl Scratch {
         }
     }
 
-    /// Fails only if git cannot be started.
-    pub fn run(&self, arguments: &[&str], input: &str) -> io::Result<Output> {
-        let mut git = Command::new("git")
+    fn start(&self, arguments: &[&str]) -> io::Result<Child> {
+        Command::new("git")
             .args(["--no-replace-objects", "--no-pager"])
             .args(arguments)
             .env_clear()
@@ -106,7 +105,21 @@ impl Scratch {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
-            .spawn()?;
+            .spawn()
+    }
+
+    /// The start of what git prints. Its status may go to another thread that waits for any child.
+    pub fn read(&self, arguments: &[&str], limit: u64) -> io::Result<Vec<u8>> {
+        let (mut git, mut output) = (self.start(arguments)?, Vec::new());
+        drop(git.stderr.take());
+        git.stdout.take().expect("it is piped").take(limit).read_to_end(&mut output)?;
+        let _ = git.wait();
+        Ok(output)
+    }
+
+    /// Fails only if git cannot be started.
+    pub fn run(&self, arguments: &[&str], input: &str) -> io::Result<Output> {
+        let mut git = self.start(arguments)?;
         let mut stdin = git.stdin.take().expect("it is piped");
         thread::scope(|scope| {
             scope.spawn(move || stdin.write_all(input.as_bytes()));

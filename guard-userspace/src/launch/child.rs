@@ -1,7 +1,7 @@
 //! The run's first process: it enrols itself, shuts itself in, and starts the command.
 
 use std::io::{
-    BufRead, BufReader, PipeWriter, Write, {self},
+    BufRead, BufReader, PipeReader, PipeWriter, Write, {self},
 };
 use std::os::fd::{IntoRawFd, OwnedFd, RawFd};
 use std::os::unix::process::CommandExt;
@@ -39,14 +39,17 @@ pub struct Child {
     pub listener: OwnedFd,
 }
 
+/// One that is still shutting itself in.
+pub struct Forked(Pid, PipeReader);
+
 impl Child {
-    pub fn start(
+    pub fn fork(
         socket: &Path,
         request: &Request,
         command: Command,
         signals: &Signals,
         needs_lsm: bool,
-    ) -> Result<Self> {
+    ) -> Result<Forked> {
         let (reports, reporter) = io::pipe()?;
         let parent = getpid();
         let pid = process::fork(move || {
@@ -54,12 +57,18 @@ impl Child {
             signals.restore();
             become_command(entered, reporter, command)
         })?;
-        let mut line = String::new();
+        Ok(Forked(pid, reports))
+    }
+}
+
+impl Forked {
+    pub fn wait(self) -> Result<Child> {
+        let (Self(pid, reports), mut line) = (self, String::new());
         BufReader::new(reports).read_line(&mut line)?;
         let report: Report = serde_json::from_str(&line).context("the run's first process died")?;
         let (started, listener) = report.map_err(|error| anyhow!(error))?;
         let handle = PidFd::of_process(pid.as_raw())?;
-        Ok(Self {
+        Ok(Child {
             pid,
             started: started.try_map(|fd| handle.copy_fd(fd))?,
             listener: handle.copy_fd(listener)?,

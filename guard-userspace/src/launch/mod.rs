@@ -10,21 +10,24 @@ mod supervise;
 
 use anyhow::{Result, bail};
 use guard_host::Source;
+use guard_host::secrets::Endpoints;
 use guard_policy::Document;
 use guard_protocol::{Client, Layout};
 use guard_run::learn;
+use guard_run::vault::Vault;
 use guard_supervisor::Inherited;
 use guard_text::{escape_for_terminal, say};
 
 use self::embedded::Embedded;
 use self::supervise::Launch;
-use crate::gateway::in_run::Plan;
 use crate::{agents, cli, requirements};
 
 /// The exit status for a failure of guard's own.
 pub const FAILED: u8 = 125;
 
-pub fn run(layout: &Layout, mut options: cli::RunOptions) -> Result<u8> {
+const USUAL_MODEL_APIS: [&str; 2] = ["api.anthropic.com:443", "api.openai.com:443"];
+
+pub fn run(layout: &Layout, options: cli::RunOptions) -> Result<u8> {
     let inherited = Inherited::list()?;
     if let Some(lack) = requirements::of_the_kernel().into_iter().find(|check| !check.ok) {
         bail!(
@@ -42,14 +45,23 @@ pub fn run(layout: &Layout, mut options: cli::RunOptions) -> Result<u8> {
     let mut source = Source::new(&options.rules.clone().into(), &guard_host::home()?, program)?;
     source.has_undo = !options.no_undo;
     source.learned = options.learn.as_ref().map(|file| learn::place(file, &source)).transpose()?;
-    let plan = options.gateway.then(|| Plan::new(&mut options.command, &mut source)).transpose()?;
+    let endpoints =
+        Endpoints::find(source.home(), source.workspace(), source.profile(), &options.command);
+    if options.gateway {
+        let usual = USUAL_MODEL_APIS.map(String::from);
+        source.allow_connect(endpoints.sites().map(|it| it.destination()).chain(usual));
+    }
+    let certificates = tempfile::TempDir::with_prefix("guard-roots-")
+        .or_else(|_| tempfile::TempDir::with_prefix_in("guard-roots-", "/tmp"));
+    source.certificates = certificates.as_ref().ok().and_then(|it| it.path().canonicalize().ok());
     let (options, document) = (&options, source.document()?);
     let policy = source.compile(&document, &[])?.into();
     warn(options, &source, &document);
     let socket = embedded.as_mut().map_or(Ok(layout.socket()), Embedded::socket)?;
-    let launch = Launch { options, source, document, policy, socket, plan };
+    let vault = Vault::new(&source, &document, endpoints).into();
+    let launch = Launch { options, source, document, policy, socket, vault };
     let ending = launch.supervise(inherited);
-    drop(embedded);
+    drop((embedded, certificates));
     Ok(ending?.imitate())
 }
 

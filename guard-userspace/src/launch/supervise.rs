@@ -5,15 +5,16 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use guard_audit::{Flags, Process, Start};
 use guard_hook::in_run::{self, Hooks};
 use guard_host::{Source, user_state};
-use guard_net::Interception;
+use guard_net::{Interception, Trust};
 use guard_policy::{Document, Policy};
 use guard_protocol::{Client, Request};
 use guard_run::containment::InCgroup;
 use guard_run::redact::{self, STARTED_ARGV_BYTES, clip, clip_argv};
+use guard_run::vault::Vault;
 use guard_run::{Meter, Run};
 use guard_supervisor::sandbox::landlock;
 use guard_supervisor::{Inherited, KernelReads, Supervisor};
@@ -22,12 +23,10 @@ use guard_undo::About;
 use nix::sys::prctl;
 
 use super::child::Child;
-use super::engine;
-use super::environment::Environment;
 use super::job::{Ending, Signals};
 use super::signal_probe::SignalProbe;
+use super::{engine, environment};
 use crate::cli;
-use crate::gateway::in_run::{Loaded, Plan};
 
 /// How much of the command `guard ps` gets.
 const SHOWN_COMMAND_BYTES: usize = 1024;
@@ -39,13 +38,12 @@ pub struct Launch<'a> {
     pub policy: Arc<Policy>,
     pub document: Document,
     pub socket: PathBuf,
-    /// With `--gateway`.
-    pub plan: Option<Plan>,
+    pub vault: Arc<Vault>,
 }
 
 impl Launch<'_> {
     pub fn supervise(&self, inherited: Inherited) -> Result<Ending> {
-        let Self { options, source, policy, document, socket, .. } = self;
+        let Self { options, source, policy, document, socket, vault } = self;
         let argv: Vec<&[u8]> = options.command.iter().map(|word| word.as_bytes()).collect();
         let mut command = clip_argv(&argv, SHOWN_COMMAND_BYTES);
         redact::argv(&mut command);
@@ -66,29 +64,26 @@ impl Launch<'_> {
             limits: guard_protocol::Limits { processes, memory, cpus },
         };
 
-        self.plan.iter().try_for_each(|plan| plan.check(policy))?;
         let mut program = Command::new(&options.command[0]);
-        let interception = Interception::prepare(document, policy, source.home())?;
-        let mut environment =
-            Environment::prepare(program.args(&options.command[1..]), source, document, policy)?;
-        if let Some(interception) = &interception {
-            environment.intercept(&mut program, interception)?;
-        }
-        program.envs(self.plan.iter().flat_map(|plan| plan.variables.clone()));
+        environment::prepare(program.args(&options.command[1..]), self)?;
+        let trust = self.trust()?;
+        program.envs(trust.iter().flat_map(Trust::variables));
 
         prctl::set_dumpable(false)?;
         prctl::set_child_subreaper(true)?;
         landlock::confine_supervisor()?;
         let signals = Signals::take_over()?;
-        let child = Child::start(socket, &request, program, &signals, engine.is_required)?;
+        let forked = Child::fork(socket, &request, program, &signals, engine.is_required)?;
+        // Meanwhile the daemon moves it into its cgroup, which takes far longer.
+        let for_models = Some(document).filter(|_| !options.no_gateway);
+        let interception =
+            trust.map(|it| Interception::new(&it, source, for_models).map(Arc::new)).transpose();
+        let (child, interception) = (forked.wait()?, interception?);
         let meter = Meter::new(limits);
         inherited.writable().try_for_each(|path| meter.measure_at(&path))?;
         inherited.release()?;
         let probe = SignalProbe::start(child.started.files.kill_switch.try_clone()?)?;
         guard_sys::process::raise_file_limit()?;
-
-        // A classifier starts threads, so no process is forked after this.
-        let loaded = self.plan.as_ref().map(|_| Loaded::new(source, document)).transpose()?;
 
         let id = child.started.id.clone();
         let (containment, maps) = InCgroup::new(socket.clone(), child.started)?;
@@ -108,6 +103,7 @@ impl Launch<'_> {
             policy: policy.clone(),
             containment: Box::new(containment),
             meter,
+            vault: vault.clone(),
             this: Process {
                 pid: std::process::id(),
                 program: text(std::env::current_exe()?.as_os_str().as_bytes()),
@@ -118,7 +114,10 @@ impl Launch<'_> {
             socket: socket.clone(),
             ask_timeout: options.ask_timeout,
         })?;
-        let hooks = Arc::new(Hooks::new(run.clone(), source, document.clone())?);
+        let watched = interception.clone();
+        let has_gateway = move || watched.iter().flat_map(|it| &it.models).any(|it| it.is_in_use());
+        let hooks =
+            Arc::new(Hooks::new(run.clone(), source, document.clone(), Box::new(has_gateway))?);
         let served = hooks.clone();
         let supervisor = guard_supervisor::start(guard_supervisor::Setup {
             run: run.clone(),
@@ -126,16 +125,14 @@ impl Launch<'_> {
             ring: maps.ring,
             reads: reads.transpose()?,
             inherited,
-            interception,
+            interception: interception.clone(),
             first: child.pid.as_raw(),
             observer: signals.observer(),
             hook_channel: Box::new(move |process| in_run::connect(&served, process)),
         })?;
-        let gateways =
-            self.plan.as_ref().zip(loaded).map(|(plan, it)| plan.start(it, &run)).transpose()?;
 
         let ending = signals.attend(child.pid, (&run, supervisor), &probe, &|| {
-            let outcome = self.reload(&run, supervisor, &hooks, gateways.as_ref());
+            let outcome = self.reload(&run, supervisor, &hooks, interception.as_deref());
             let outcome = outcome.map_err(|error| clip(format!("{error:#}").as_bytes(), 8192));
             run.record_reload(if outcome.is_ok() { start.chosen() } else { "failed".to_owned() });
             let told = Request::Reloaded { run: id.clone(), outcome };
@@ -145,13 +142,26 @@ impl Launch<'_> {
         run.sweep(source);
         let ending = ending?;
         let how = (ending.to_string(), matches!(ending, Ending::Exit(0)));
-        run.finish(how, source, document, &environment.hidden);
+        run.finish(how, source, document);
         Ok(ending)
     }
 
+    /// How the run is told of its authority, unless no host's requests could be read.
+    fn trust(&self) -> Result<Option<Trust>> {
+        let Self { options, source, policy, document, .. } = self;
+        let has_gateway = options.gateway || !options.no_gateway && !document.rails().is_empty();
+        let is_needed =
+            has_gateway || policy.reads_requests() || policy.redacts() || document.hides_secrets();
+        let folder = source
+            .certificates
+            .as_ref()
+            .context("cannot make a temporary folder for the run's certificates");
+        is_needed.then(|| Ok(Trust::plan(folder?, source))).transpose()
+    }
+
     fn start(&self, has_lsm: bool) -> Start {
-        let cli::RunOptions { rules, no_undo, learn, gateway, .. } = self.options;
-        let cli::Rules { allow_read, allow_write, allow_connect, disable, keep_env, .. } =
+        let cli::RunOptions { rules, no_undo, learn, gateway, no_gateway, .. } = self.options;
+        let cli::Rules { allow_read, allow_write, allow_connect, disable, keep_env, lend, .. } =
             rules.clone();
         let (no_undo, learn, gateway) = (*no_undo, learn.is_some(), *gateway);
         Start {
@@ -165,9 +175,11 @@ impl Launch<'_> {
                 allow_connect,
                 disable,
                 keep_env,
+                lend,
                 no_undo,
                 learn,
                 gateway,
+                no_gateway: *no_gateway,
             }),
         }
     }
@@ -178,7 +190,7 @@ impl Launch<'_> {
         run: &Run,
         supervisor: &Supervisor,
         hooks: &Hooks,
-        gateways: Option<&Loaded>,
+        interception: Option<&Interception>,
     ) -> Result<()> {
         let (source, document) = (&self.source, self.source.document()?);
         let policy = Arc::new(source.compile(&document, run.policy().all_labels())?);
@@ -188,12 +200,13 @@ impl Launch<'_> {
             "`credentials` cannot change during a run"
         );
         ensure!(
-            self.policy.reads_requests() || !policy.reads_requests(),
+            interception.is_some() || !policy.reads_requests(),
             "a run that started with no `http` rule cannot be given one"
         );
-        self.plan.iter().try_for_each(|plan| plan.check(&policy))?;
-        let swap_rails =
-            gateways.map(|it| it.prepare(source, &document, policy.all_labels())).transpose()?;
+        let swap_rails = interception
+            .and_then(|it| it.models.as_ref())
+            .map(|it| it.prepare(&document))
+            .transpose()?;
         supervisor
             .replace_policy(policy.clone(), || swap_rails.into_iter().for_each(|swap| swap()))?;
         hooks.replace(document.clone());

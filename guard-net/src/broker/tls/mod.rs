@@ -1,5 +1,6 @@
 //! One connection whose TLS is ended: a handshake with each side, and HTTP between them.
 
+mod admission;
 mod exchange;
 mod upstream;
 mod websocket;
@@ -12,9 +13,11 @@ use std::time::Duration;
 use anyhow::Result;
 use hyper::server::conn as server;
 use hyper_util::rt::{TokioExecutor, TokioIo};
+use rustls::AlertDescription::{BadCertificate, CertificateUnknown, UnknownCA};
 use rustls::server::Acceptor;
-use tokio::io::AsyncReadExt;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::net::TcpStream;
+use tokio::task::JoinHandle;
 use tokio_rustls::LazyConfigAcceptor;
 
 use self::exchange::Exchange;
@@ -41,16 +44,39 @@ pub async fn serve(
         begun.client_hello().alpn().into_iter().flatten().filter(|it| [HTTP2, HTTP1].contains(it));
     let (offered, host) = (Vec::from_iter(offered.map(Vec::from)), link.site().0.to_owned());
     let fallback = offered.iter().any(|it| it == HTTP1).then_some(HTTP1);
-    let (upstream, far_side) = match Upstream::connect(interception, &host, offered, far).await {
-        Ok((upstream, far_side)) => (upstream, Some(far_side)),
-        Err(error) => (Upstream::Failed(format!("{error:#}")), None),
-    };
+    let (upstream, far_side) =
+        match Upstream::connect(Some((interception, &host, offered)), far).await {
+            Ok((upstream, far_side)) => (upstream, Some(far_side)),
+            Err(error) => (Upstream::Failed(format!("{error:#}")), None),
+        };
     let is_http2 = matches!(upstream, Upstream::Http2(_));
     let config =
         interception.authority.server(&host, if is_http2 { Some(HTTP2) } else { fallback })?;
-    let near = TokioIo::new(tokio::time::timeout(HANDSHAKE, begun.into_stream(config)).await??);
+    let near = tokio::time::timeout(HANDSHAKE, begun.into_stream(config)).await?.inspect_err(|error| {
+        if let Some(rustls::Error::AlertReceived(UnknownCA | CertificateUnknown | BadCertificate)) = error.get_ref().and_then(|it| it.downcast_ref()) {
+            link.tell(&format!("requests to {host} are read, so the run has an authority of its own. Have this program trust $SSL_CERT_FILE"));
+        }
+    })?;
+    relay(Exchange { interception, link, upstream, has_tls: true }, near, far_side).await
+}
 
-    let exchange = Arc::new(Exchange { interception, link, upstream });
+/// For a model API that the user has named with `http://`.
+pub async fn serve_plain(
+    interception: &'static Interception,
+    link: Link,
+    (near, far): (TcpStream, TcpStream),
+) -> Result<()> {
+    let (upstream, far_side) = Upstream::connect(None, far).await?;
+    relay(Exchange { interception, link, upstream, has_tls: false }, near, Some(far_side)).await
+}
+
+async fn relay(
+    exchange: Exchange,
+    near: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+    far_side: Option<JoinHandle<hyper::Result<()>>>,
+) -> Result<()> {
+    let (is_http2, near, exchange) =
+        (matches!(exchange.upstream, Upstream::Http2(_)), TokioIo::new(near), Arc::new(exchange));
     let service = hyper::service::service_fn(|request| {
         let exchange = exchange.clone();
         async move { Ok::<_, Infallible>(exchange.answer(request).await) }

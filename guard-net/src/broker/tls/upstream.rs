@@ -2,25 +2,61 @@
 
 use std::io;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
 
 use anyhow::Result;
-use hyper::body::Incoming;
+use bytes::Bytes;
+use http_body_util::{Either, Full};
+use hyper::body::{Body, Frame, Incoming, SizeHint};
 use hyper::client::conn::{http1, http2};
 use hyper::{Request, Response};
 use hyper_util::rt::{TokioExecutor, TokioIo};
-use tokio::io::{AsyncRead, ReadBuf};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::sync::Mutex;
 use tokio::task::JoinHandle;
 use tokio_rustls::TlsConnector;
 
-use super::exchange::Upload;
+use super::exchange::Exchange;
 use super::{HANDSHAKE, HTTP1, HTTP2, MAX_HEAD_BYTES};
 use crate::Interception;
 
 /// With more than hyper's own 100, each reply's head takes an allocation.
 const MAX_HEADERS: usize = 256;
+
+/// A request's body, of which nothing goes on once its connection is no longer allowed.
+pub struct Upload(Either<Incoming, Full<Bytes>>, Arc<Exchange>);
+
+impl Upload {
+    pub fn new(body: Either<Incoming, Full<Bytes>>, exchange: Arc<Exchange>) -> Self {
+        Self(body, exchange)
+    }
+}
+
+impl Body for Upload {
+    type Data = Bytes;
+    type Error = anyhow::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+    ) -> Poll<Option<Result<Frame<Bytes>>>> {
+        let frame = ready!(Pin::new(&mut self.0).poll_frame(context))
+            .transpose()
+            .map_err(|it| anyhow::anyhow!(it))?;
+        self.1.link.check_again()?;
+        Poll::Ready(frame.map(Ok))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.0.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.0.size_hint()
+    }
+}
 
 pub enum Upstream {
     Http1(Mutex<http1::SendRequest<Upload>>),
@@ -30,17 +66,27 @@ pub enum Upstream {
 }
 
 impl Upstream {
-    /// Checks the host's certificate. The task ends when the connection does.
+    /// `tls` has the host, whose certificate is checked, and the protocols to offer it. The task
+    /// ends when the connection does.
     pub async fn connect(
-        interception: &Interception,
-        host: &str,
-        protocols: Vec<Vec<u8>>,
+        tls: Option<(&Interception, &str, Vec<Vec<u8>>)>,
         far: TcpStream,
     ) -> Result<(Self, JoinHandle<hyper::Result<()>>)> {
+        let _ = far.set_nodelay(true);
+        let Some((interception, host, protocols)) = tls else {
+            return Self::greet(far, false).await;
+        };
         let connector = TlsConnector::from(interception.roots.client(protocols)?);
         let shaking = connector.connect(host.to_owned().try_into()?, far);
         let far = tokio::time::timeout(HANDSHAKE, shaking).await??;
         let is_http2 = far.get_ref().1.alpn_protocol() == Some(HTTP2);
+        Self::greet(far, is_http2).await
+    }
+
+    async fn greet(
+        far: impl AsyncRead + AsyncWrite + Send + 'static,
+        is_http2: bool,
+    ) -> Result<(Self, JoinHandle<hyper::Result<()>>)> {
         let (inlet, outlet) = tokio::io::split(far);
         let far = TokioIo::new(tokio::io::join(AbruptEnd(inlet), outlet));
         Ok(if is_http2 {

@@ -11,7 +11,7 @@ use guard_sys::seccomp::Answer;
 use guard_sys::{process, signal};
 use guard_undo::Change;
 use nix::errno::Errno;
-use nix::fcntl::{AT_FDCWD, AtFlags, FcntlArg, fcntl};
+use nix::fcntl::{AT_FDCWD, AtFlags, FcntlArg, OFlag, fcntl};
 use nix::sys::resource::Resource;
 use nix::sys::stat::{FchmodatFlags, Mode, UtimensatFlags, fchmodat, utimensat};
 use nix::sys::time::TimeSpec;
@@ -137,7 +137,13 @@ pub fn truncate(call: &Call) -> Outcome {
         let run = &call.supervisor.run;
         run.check_limits()?;
         run.meter().measure(&file.file)?;
-        nix::unistd::truncate(&*through_proc(&file.file), size)
+        match call.redaction(file) {
+            // Part of a secret might not be known for one.
+            Some(note) => {
+                nix::unistd::ftruncate(call.open_redacted(file, note, OFlag::O_WRONLY)?, size)
+            }
+            None => nix::unistd::truncate(&*through_proc(&file.file), size),
+        }
     })
 }
 

@@ -1,7 +1,7 @@
 //! Verdicts on files that the supervisor holds.
 
 use guard_audit::{Kind, Operation};
-use guard_policy::{Access, Request, Verdict};
+use guard_policy::{Access, Action, Request, Verdict};
 use guard_run::Note;
 use nix::errno::Errno;
 
@@ -33,12 +33,10 @@ impl Call<'_> {
         }
         let (refusal, policy) =
             (builtin::refusal(self, access, object), self.supervisor.run.policy());
-        Some(note(
-            access,
-            self.verdict(&policy, refusal, access, &object.path, object.is_folder()),
-            &object.path,
-            operation,
-        ))
+        let verdict = self.verdict(&policy, refusal, access, &object.path, object.is_folder());
+        let note = note(access, verdict, &object.path, operation);
+        let holds_no_text = [libc::S_IFDIR, libc::S_IFCHR].contains(&object.kind());
+        Some(if note.action == Action::Redact && holds_no_text { note.given(false) } else { note })
     }
 
     /// Judges a file, and acts on the verdict.

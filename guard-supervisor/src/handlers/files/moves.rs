@@ -4,19 +4,20 @@ use std::os::fd::{AsFd, BorrowedFd};
 
 use guard_audit::Operation;
 use guard_host::builtin::refusal as builtin;
-use guard_policy::{Access, Place, Verdict};
+use guard_policy::{Access, Action, Place, Verdict};
+use guard_run::Note;
 use guard_sys::seccomp::Answer;
 use guard_undo::Change;
 use nix::dir::{Dir, Type};
 use nix::errno::Errno;
-use nix::fcntl::{AT_FDCWD, AtFlags, OFlag, RenameFlags, renameat2};
+use nix::fcntl::{AT_FDCWD, AtFlags, OFlag, RenameFlags, openat, renameat2};
 use nix::sys::stat::{Mode, fstatat};
-use nix::unistd::linkat;
+use nix::unistd::{UnlinkatFlags, linkat, unlinkat};
 
 use super::judge::note;
 use super::resolve::{entry_at, object_at};
 use crate::call::{Call, Outcome};
-use crate::held::{DirEntry, join, through_proc};
+use crate::held::{DirEntry, HOLD, Object, join, through_proc};
 
 /// How deep a moved folder is searched for files whose verdicts would change.
 const MAX_DEPTH: usize = 256;
@@ -49,7 +50,17 @@ pub fn rename(call: &Call, from: Name, to: Name, flags: i32) -> Outcome {
     let exchange = flags.contains(RenameFlags::RENAME_EXCHANGE);
     call.keep(Change::Rename { from: &from.path, to: &to.path, exchange })?;
     let rename = || renameat2(&from.folder.file, &*from.given, &to.folder.file, &*to.given, flags);
-    call.supervisor.reads.as_ref().map_or_else(rename, |reads| reads.while_renaming(rename))?;
+    let source = || {
+        Object::new(
+            openat(&from.folder.file, &*from.given, HOLD | OFlag::O_NOFOLLOW, Mode::empty())?,
+            from.path.clone(),
+        )
+    };
+    if !exchange && to.given == to.name() && call.arrive(source, &to.path)? {
+        unlinkat(&from.folder.file, &*from.given, UnlinkatFlags::NoRemoveDir)?;
+    } else {
+        call.supervisor.reads.as_ref().map_or_else(rename, |reads| reads.while_renaming(rename))?;
+    }
     call.supervisor.run.moved(&from.path, &to.path, exchange);
     Ok(Answer::Value(0))
 }
@@ -74,6 +85,11 @@ pub fn link(call: &Call, from: Name, to: Name, flags: i32) -> Outcome {
         true => Change::Link { from: &file.path, to: &to.path, file: file.file.as_fd() },
         false => Change::Create(&to.path),
     })?;
+    let source =
+        || Object::new(file.file.try_clone().map_err(|_| Errno::EMFILE)?, file.path.clone());
+    if to.stat().is_err() && to.given == to.name() && call.arrive(source, &to.path)? {
+        return Ok(Answer::Value(0));
+    }
     let flags = AtFlags::AT_SYMLINK_FOLLOW;
     linkat(AT_FDCWD, &*through_proc(&file.file), &to.folder.file, &*to.given, flags)
         .map(|()| Answer::Value(0))
@@ -127,17 +143,35 @@ impl<'a> Move<'a> {
             });
             for (old, new) in old.into_iter().zip(new) {
                 let labels = old.labels & !new.labels;
-                if new.action < old.action || labels != 0 {
-                    self.call.obey(note(
-                        *access,
-                        Verdict { labels, ..old },
-                        &self.paths[0],
-                        Some(operation),
-                    ))?;
+                let note =
+                    note(*access, Verdict { labels, ..old }, &self.paths[0], Some(operation));
+                match old.action {
+                    Action::Redact if new.action < old.action => {
+                        self.leave_redaction(kind, note)?
+                    }
+                    Action::Redact if labels != 0 => self.call.obey(note.given(false))?,
+                    _ if new.action < old.action || labels != 0 => self.call.obey(note)?,
+                    _ => {}
                 }
             }
         }
         Ok(())
+    }
+
+    /// A file may leave the places that are redacted if it has no secret. A second name for it
+    /// would show one that the user puts there later.
+    fn leave_redaction(&self, kind: u32, note: Note) -> nix::Result<()> {
+        if [libc::S_IFDIR, libc::S_IFLNK].contains(&kind) {
+            return self.call.obey(note.given(false));
+        } else if note.operation == Some(Operation::Link) {
+            return self.call.obey(note.refused(
+                "Its secrets would not be redacted under the new name. Copy it instead.",
+            ));
+        }
+        let file = nix::fcntl::open(&*self.paths[0], HOLD | OFlag::O_NOFOLLOW, Mode::empty())?;
+        let reason =
+            "Its secrets would not be redacted under the new name. Keep a name such as `.env.old`.";
+        self.call.refuse_with_secrets(&Object::new(file, self.paths[0].clone())?, note, reason)
     }
 
     /// Something inside a moved folder. If the policy cannot tell its two places apart, it comes

@@ -3,8 +3,9 @@
 use std::os::fd::{AsFd, OwnedFd};
 
 use guard_audit::Operation;
-use guard_policy::Access;
+use guard_policy::{Access, Action};
 use guard_protocol::{HOOK_CHANNEL, WHY_FILE};
+use guard_run::Note;
 use guard_sys::procfs;
 use guard_sys::seccomp::Answer;
 use guard_undo::Change;
@@ -129,9 +130,13 @@ impl Open<'_> {
             }
             match start.object(&self.path, self.flags & LOOKUP_FLAGS) {
                 Ok(object) => {
-                    self.check(&object)?;
-                    drop(still);
-                    let opened = self.reopen(&object);
+                    let opened = match self.check(&object)? {
+                        Some(note) => self.call.open_redacted(&object, note, self.flags),
+                        None => {
+                            drop(still);
+                            self.reopen(&object)
+                        }
+                    };
                     self.call.close_later(object.file);
                     return opened;
                 }
@@ -176,7 +181,8 @@ impl Open<'_> {
         Some(self.call.check(Access::Read, &object, None).map(|()| object.file))
     }
 
-    fn check(&self, object: &Object) -> nix::Result<()> {
+    /// Returns the verdict on reading the file if that is `redact`, which bears on writing it too.
+    fn check(&self, object: &Object) -> nix::Result<Option<Note>> {
         let creates = self.flags.contains(OFlag::O_CREAT);
         match object.kind() {
             libc::S_IFLNK => return Err(Errno::ELOOP),
@@ -187,14 +193,19 @@ impl Open<'_> {
         if self.writes() {
             self.call.check(Access::Write, object, None)?;
         }
-        if self.reads() {
-            self.call.check(Access::Read, object, None)?;
-        }
+        let redaction = match self.call.judge(Access::Read, object, None) {
+            Some(note) if note.action == Action::Redact => Some(note),
+            Some(note) if self.reads() => self.call.obey(note).map(|()| None)?,
+            _ => None,
+        };
         let is_kept = self.writes() && object.kind() == libc::S_IFREG && object.stat.st_nlink > 0;
         if is_kept {
             self.call.keep(Change::Modify(&object.path, object.file.as_fd()))?;
         }
-        Ok(())
+        if is_kept && redaction.is_none() {
+            self.call.follow_masks(&object.file, &object.path)?;
+        }
+        Ok(redaction)
     }
 
     fn reopen(&self, object: &Object) -> nix::Result<OwnedFd> {
@@ -211,18 +222,20 @@ impl Open<'_> {
 
     fn create(&self, entry: &DirEntry) -> nix::Result<OwnedFd> {
         self.call.check_new(entry, libc::S_IFREG, Operation::Create)?;
+        let note = self.call.judge_entry(Access::Read, entry, libc::S_IFREG, None);
+        let is_redacted = note.action == Action::Redact;
         if self.reads() {
-            self.call.obey(self.call.judge_entry(Access::Read, entry, libc::S_IFREG, None))?;
+            self.call.obey(if is_redacted { note.given(false) } else { note })?;
         }
         self.call.keep(Change::Create(&entry.path))?;
         self.call.caller.lend_umask(self.call.supervisor)?;
         // With `O_EXCL` the kernel follows no link and opens nothing that is there already.
-        openat(
-            &entry.folder.file,
-            &*entry.given,
-            self.flags | OFlag::O_EXCL | OFlag::O_CLOEXEC,
-            self.mode,
-        )
+        let flags = self.flags | OFlag::O_EXCL | OFlag::O_CLOEXEC;
+        let file = openat(&entry.folder.file, &*entry.given, flags, self.mode)?;
+        match is_redacted {
+            true => self.call.open_copy(&file, &entry.path, Vec::new(), self.flags),
+            false => self.call.follow_masks(&file, &entry.path).map(|()| file),
+        }
     }
 
     /// `O_TMPFILE`: judged as a file in the folder, under a name like the one that the kernel gives it.

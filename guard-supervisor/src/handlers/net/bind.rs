@@ -1,10 +1,11 @@
-//! Giving a unix socket a name, which may be a new file.
+//! Giving a socket a name, which may be a new file, and listening there.
 
 use guard_audit::Operation;
 use guard_sys::seccomp::Answer;
 use guard_sys::socket as sys;
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat, openat2};
+use nix::sys::socket::Backlog;
 use nix::sys::stat::{Mode, fstat};
 use nix::unistd::fchdir;
 
@@ -28,6 +29,24 @@ pub fn bind(call: &Call) -> Outcome {
         socket.note_own_name(call);
     }
     Ok(Answer::Value(0))
+}
+
+/// A port on which the run listens is lent no secret, though the user has named it as a model's.
+pub fn listen(call: &Call) -> Outcome {
+    let (socket, broker) = (Socket::of(call)?, &call.supervisor.broker);
+    // Whoever connects to a unix socket is told who listened, so that should be the caller.
+    if socket.family == libc::AF_UNIX
+        && (call.caller.is_alone(call.supervisor) || broker.give_up_lending_locally())
+    {
+        return Ok(Answer::Continue);
+    }
+    let backlog = Backlog::new(call.int(1)).unwrap_or(Backlog::MAXALLOWABLE);
+    broker
+        .while_listening(|| {
+            nix::sys::socket::listen(&socket.file, backlog)?;
+            Ok(super::brokered::local_address(&socket).ok().map(|it| it.port()))
+        })
+        .map(|()| Answer::Value(0))
 }
 
 fn bind_path(call: &Call, socket: &Socket, path: &[u8]) -> nix::Result<()> {

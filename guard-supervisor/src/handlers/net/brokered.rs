@@ -114,7 +114,7 @@ pub fn lead(
     connected.map(|()| Route::connected())
 }
 
-fn local_address(socket: &Socket) -> nix::Result<SocketAddr> {
+pub fn local_address(socket: &Socket) -> nix::Result<SocketAddr> {
     super::route::from_storage(&getsockname::<SockaddrStorage>(socket.file.as_raw_fd())?)
         .ok_or(Errno::EINVAL)
 }

@@ -16,11 +16,11 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, anyhow};
 use guard_audit::Kind;
-use guard_gateway::{Gateway, Host, Jwt, Rails, Record, Settings};
+use guard_gateway::{Gateway, Host, Jwt, Rails, Record, Remote, Settings};
 use guard_host::rails;
 use guard_policy::Document;
 use guard_protocol::{Client, Layout, Question, Request};
-use guard_rail::{Answer, Decision};
+use guard_rail::{Answer, Decision, Secrets};
 use guard_run::redact::clip;
 use guard_run::{USUAL_TIMEOUT, redact};
 use guard_text::{json_line, say};
@@ -38,7 +38,7 @@ pub fn run(layout: &Layout, options: &cli::Gateway) -> Result<()> {
     let home = guard_host::home().unwrap_or("/".into());
     let chosen = guard_host::choose(options.policy.as_deref(), &home);
     let document = Document::load(&chosen, &home)?;
-    let (stamps, rails) = (stamps(&document), super::rails(&document, &home)?);
+    let (stamps, rails) = (stamps(&document), rails_of(&document, &home)?);
     let (records, waiting) = mpsc::sync_channel(WAITING_RECORDS);
     let host = Arc::new(Service {
         socket: layout.socket(),
@@ -46,8 +46,9 @@ pub fn run(layout: &Layout, options: &cli::Gateway) -> Result<()> {
         records,
         lost: 0.into(),
     });
-    let gateway =
-        Gateway::new(settings(options)?, rails.clone(), host.clone()).map_err(|it| anyhow!(it))?;
+    let settings = settings(options)?;
+    let remote = Remote::new(&options.upstream, &settings).map_err(|it| anyhow!(it))?;
+    let gateway = Gateway::new(settings, rails.clone(), host.clone());
     // Each stream takes two descriptors.
     guard_sys::process::raise_file_limit()?;
 
@@ -60,7 +61,8 @@ pub fn run(layout: &Layout, options: &cli::Gateway) -> Result<()> {
         }
     });
     thread::spawn(move || watch(&chosen, &home, stamps, &rails));
-    let runtime = super::runtime()?;
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().thread_name("gateway").enable_all().build()?;
     runtime.block_on(async {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let listener = listen(&options.listen).with_context(|| format!("cannot listen at {}", options.listen))?;
@@ -72,7 +74,7 @@ pub fn run(layout: &Layout, options: &cli::Gateway) -> Result<()> {
         let stop = async {
             tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
         };
-        anyhow::Ok(gateway.serve(listener, stop).await?)
+        anyhow::Ok(gateway.serve(listener, remote, stop).await?)
     })?;
     runtime.shutdown_background();
     // Standard output may be a pipe that nobody reads.
@@ -80,6 +82,18 @@ pub fn run(layout: &Layout, options: &cli::Gateway) -> Result<()> {
         let _ = printed.recv_timeout(Duration::from_secs(3));
     }
     Ok(())
+}
+
+/// The policy's rails, which know the secrets of this process's environment.
+fn rails_of(document: &Document, home: &Path) -> Result<Arc<Rails>> {
+    if document.rails().is_empty() {
+        say!(
+            "the policy has no rails, so the gateway changes nothing. `extends: [default]` masks secrets"
+        );
+    }
+    let secrets = Secrets::new().knowing(guard_host::secrets::for_rails()).unwrap_or_default();
+    Ok(Rails::new(rails::load(document)?, guard_host::user_state::mask_key(home)?, secrets.into())
+        .into())
 }
 
 /// A port alone is on loopback.
@@ -102,7 +116,7 @@ fn settings(options: &cli::Gateway) -> Result<Settings> {
             (options.jwt_issuer.clone(), options.jwt_audience.clone(), options.jwt_roles.clone());
         anyhow::Ok(Arc::new(jwt))
     };
-    let usual = Settings::new(&options.upstream);
+    let usual = Settings::default();
     Ok(Settings {
         max_body: options.max_body.map_or(usual.max_body, |it| it.min(1 << 30) as usize),
         max_memory: options.max_memory.map_or(usual.max_memory, |it| it.min(1 << 40) as usize),
