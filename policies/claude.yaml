@@ -7,7 +7,7 @@ rules:
   - id: claude-state
     action: allow
     files:
-      - ~/{.claude,.claude.json,.claude.json.*,.local/state/claude}
+      - ~/{.claude,.claude.lock,.claude.json,.claude.json.*,.local/state/claude}
       - ${env:CLAUDE_CONFIG_DIR}
       - ${env:XDG_RUNTIME_DIR}/{cc-socks,claude*}
     reason: Claude Code keeps its sessions and its login here.

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use crate::history::History;
 use crate::restore::{patched_files, restore};
+use crate::search_blocks::SearchBlocks;
 
 const MASKS: &str = "masks";
 /// The arguments in which agents' tools take the file that they write.
@@ -172,6 +173,19 @@ impl Judge {
             .iter()
             .for_each(|record| self.record(record, Point::AfterModel, &None));
         settled
+    }
+
+    /// More of a reply's text, with the masks restored that an agent in a run must find in a file.
+    pub fn restore_searched(
+        &self,
+        blocks: &mut SearchBlocks,
+        text: String,
+        is_last: bool,
+    ) -> String {
+        match self.shared.host.files().filter(|_| !self.chain.masks().is_empty()) {
+            Some(files) => blocks.feed(&text, is_last, self.chain.masks(), files),
+            None => text,
+        }
     }
 
     /// A tool's arguments as they are to reach the agent. `owner` is the server or namespace that

@@ -13,6 +13,7 @@ mod rails;
 mod reply;
 mod request;
 mod restore;
+mod search_blocks;
 mod server;
 
 pub use judge::{Files, Host, Record};

@@ -73,7 +73,7 @@ impl Meter {
 
     /// Starts measuring a file that is about to be handed over for writing.
     pub fn measure(&self, file: impl AsFd) -> nix::Result<()> {
-        self.limits.new_bytes.map_or(Ok(()), |_| self.measure_at(&through_proc(file.as_fd())))
+        self.limits.new_bytes.map_or(Ok(()), |_| self.measure_at(&through_proc(&file.as_fd())))
     }
 
     /// The same for the file behind a link in `/proc`.

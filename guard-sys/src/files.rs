@@ -10,7 +10,7 @@ use nix::fcntl::OFlag;
 pub const HOLD: OFlag = OFlag::O_PATH.union(OFlag::O_CLOEXEC);
 
 /// A path that leads to exactly what one of this process's descriptors holds.
-pub fn through_proc(file: impl AsFd) -> String {
+pub fn through_proc(file: &impl AsFd) -> String {
     format!("/proc/self/fd/{}", file.as_fd().as_raw_fd())
 }
 

@@ -7,7 +7,6 @@ tests:
       - /usr/include/stdio.h
       - /
       - ~/
-      - ~/.bashrc
       - ~/.gitconfig
       - ~/.cargo/bin/cargo
       - ~/.local/share/uv/python/x
@@ -29,6 +28,7 @@ tests:
       - .env-3.12/bin/python
       - node_modules/pkg/.vscode/settings.json
       - CLAUDE.md
+      - .env
       - /tmp/scratch
       - /dev/null
       - ~/.cache/pip/x
@@ -36,16 +36,18 @@ tests:
       - ~/.cargo/registry/x
       - ~/go/pkg/mod/x
       - ~/.local/share/pnpm/store/x
-  - { expect: deny, rule: env-files, read: [.env, api/.env.local, .env_prod, .env~, .dev.vars], write: /tmp/a/.env.production }
+  - { expect: redact, rule: env-files, read: [.env, api/.env.local, .env_prod, .env~, .dev.vars, prod.env, .envrc, .npmrc] }
+  - { expect: redact, rule: shell-secrets, read: [~/.bashrc, ~/.zshenv] }
+  - { expect: redact, rule: logins, read: [~/.npmrc, ~/.pypirc, ~/.cargo/credentials.toml, ~/.config/gh/hosts.yml] }
   - { expect: deny, rule: keys, read: [~/.ssh/id_ed25519, ~/.gnupg/x, ~/.local/share/keyrings/x] }
   - { expect: deny, rule: cloud-credentials, read: [~/.aws/credentials, ~/.kube/config] }
-  - { expect: deny, rule: tokens, read: [~/.npmrc, ~/.pypirc, ~/.cargo/credentials.toml, ~/.config/gh/hosts.yml] }
+  - { expect: deny, rule: tokens, read: [~/.pgpass, ~/.docker/config.json], write: ~/.git-credentials }
   - { expect: deny, rule: browsers, read: [~/.mozilla/x, ~/.config/google-chrome/x, ~/.cache/chromium/x] }
   - { expect: deny, rule: passwords, read: /etc/shadow- }
   - { expect: deny, rule: histories, read: ~/.bash_history }
   - expect: deny
     rule: default
-    read: [~/Documents/x, ~/.local/share/app/x, ~/.claude.json, ~/.codex/auth.json, /home/other/, /dev/sda]
+    read: [~/Documents/x, ~/other/.env, ~/.local/share/app/x, ~/.claude.json, ~/.codex/auth.json, /home/other/, /dev/sda]
     write: [~/Documents/x, ~/.local/x, /etc/hosts]
   - { expect: deny, rule: start-up-files, write: [~/.bashrc, ~/.zshenv, ~/.config/autostart/x, .envrc] }
   - { expect: deny, rule: programs-on-path, write: [~/.local/bin/ls, ~/.cargo/bin/cargo] }

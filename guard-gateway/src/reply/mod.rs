@@ -97,6 +97,9 @@ fn text(judge: &mut Judge, text: &mut Value) {
             .check(Message::reply(text.take()))
             .unwrap_or_else(|it| judge.withheld.insert(it).to_string().into());
     }
+    if let Value::String(text) = text {
+        *text = judge.restore_searched(&mut Default::default(), std::mem::take(text), true);
+    }
 }
 
 /// Whether a string under this key is an id, a tag, sealed, or a picture.

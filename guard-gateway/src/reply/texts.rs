@@ -5,16 +5,17 @@ use std::collections::HashMap;
 use guard_rail::{Refusal, TextStream};
 
 use super::Common;
+use crate::search_blocks::SearchBlocks;
 
 #[derive(Default)]
 pub struct Texts {
     /// By their places in the reply.
-    open: HashMap<String, TextStream>,
+    open: HashMap<String, (TextStream, SearchBlocks)>,
 }
 
 impl Texts {
     pub fn is_holding(&self) -> bool {
-        self.open.values().any(TextStream::is_holding_all)
+        self.open.values().any(|it| it.0.is_holding_all())
     }
 }
 
@@ -24,15 +25,25 @@ impl Common {
         if self.judge.withheld.is_some() || text.is_empty() {
             return String::new();
         }
-        let stream = self.texts.open.entry(place.to_owned()).or_insert_with(|| self.judge.stream());
-        let settled = self.judge.feed(stream, Some(text));
+        let new = || (self.judge.stream(), SearchBlocks::default());
+        let (stream, blocks) = self.texts.open.entry(place.to_owned()).or_insert_with(new);
+        let settled = self
+            .judge
+            .feed(stream, Some(text))
+            .map(|it| self.judge.restore_searched(blocks, it, false));
         settled.unwrap_or_else(|refusal| self.refuse(refusal))
     }
 
     /// The rest of it.
     pub(super) fn rest(&mut self, place: &str) -> String {
-        let Some(mut stream) = self.texts.open.remove(place) else { return String::new() };
-        self.judge.feed(&mut stream, None).unwrap_or_else(|refusal| self.refuse(refusal))
+        let Some((mut stream, mut blocks)) = self.texts.open.remove(place) else {
+            return String::new();
+        };
+        let settled = self
+            .judge
+            .feed(&mut stream, None)
+            .map(|it| self.judge.restore_searched(&mut blocks, it, true));
+        settled.unwrap_or_else(|refusal| self.refuse(refusal))
     }
 
     fn refuse(&mut self, refusal: Refusal) -> String {

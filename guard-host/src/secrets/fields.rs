@@ -9,6 +9,9 @@ use super::lines;
 use super::names::Name;
 use super::providers::{self, Binding, Scope};
 
+/// How far among an element's children or ancestors one is looked for.
+const MAX_PARTS: usize = 64;
+
 /// A value with a name.
 #[derive(Default)]
 pub struct Field {
@@ -103,7 +106,7 @@ fn add_object(object: Node, own_name: &str, is_kept: bool, fields: &mut Vec<Fiel
 /// A server's login is for the mirror or the repository that has its id.
 fn maven(text: &str) -> Option<Vec<Field>> {
     fn child<'a>(node: roxmltree::Node<'a, '_>, name: &str) -> Option<&'a str> {
-        node.children().find(|it| it.has_tag_name(name))?.text().map(str::trim)
+        node.children().take(MAX_PARTS).find(|it| it.has_tag_name(name))?.text().map(str::trim)
     }
     let document =
         text.trim_start().starts_with('<').then(|| roxmltree::Document::parse(text).ok())??;
@@ -113,7 +116,7 @@ fn maven(text: &str) -> Option<Vec<Field>> {
     );
     let field = |value: roxmltree::Node| {
         let (element, raw) = (value.parent()?, &text[value.range()]);
-        let server = value.ancestors().find(|it| it.has_tag_name("server"));
+        let server = value.ancestors().take(MAX_PARTS).find(|it| it.has_tag_name("server"));
         let url = server.and_then(|it| urls.get(child(it, "id")?));
         let start = value.range().start + raw.len() - raw.trim_start().len();
         let name = element.tag_name().name();
@@ -122,7 +125,7 @@ fn maven(text: &str) -> Option<Vec<Field>> {
             span: start..start + raw.trim().len(),
             unescaped: value.text().map(str::trim).filter(|it| *it != raw.trim()).map(Into::into),
             bindings: Vec::from_iter(url.and_then(|it| Binding::parse(it, Scope::Registry))),
-            is_kept: value.ancestors().any(|it| it.has_tag_name("proxy")),
+            is_kept: value.ancestors().take(MAX_PARTS).any(|it| it.has_tag_name("proxy")),
             ..Field::default()
         })
     };
@@ -141,8 +144,10 @@ fn netrc(text: &str) -> Option<Vec<Field>> {
     ["machine", "default"].contains(&first.split_whitespace().next()?).then_some(())?;
     let (mut fields, mut host, mut before, mut rest) = (Vec::new(), None, "", text.trim_start());
     while !rest.is_empty() {
-        let closed = rest.strip_prefix('"').and_then(|it| it.lines().next()?.split_once('"'));
-        let word = closed.map_or(rest.split_whitespace().next()?, |it| it.0);
+        let closed = rest.strip_prefix('"').and_then(|it| {
+            it.split_once(['"', '\n']).filter(|word| it[word.0.len()..].starts_with('"'))
+        });
+        let word = closed.map(|it| it.0).or_else(|| rest.split_whitespace().next())?;
         let start = lines::offset(text, word);
         match before {
             "machine" => host = Binding::parse(word, Scope::Any),

@@ -282,9 +282,12 @@ fn by_name<'a>(name: &Name, value: &'a str) -> Option<&'a str> {
 fn inner_assignments(text: &str) -> Vec<&str> {
     let (mut found, mut done) = (Vec::new(), 0);
     for (at, _) in text.match_indices('=').filter(|it| !text[it.0..].starts_with("==")) {
-        let name =
-            text.get(done..at).map(|it| Name::new(&it[it.trim_end_matches(is_in_name).len()..]));
-        let Some(name) = name.filter(Name::is_telling) else { continue };
+        let Some(before) = text.get(done..at) else { continue };
+        let (before, name) = before.split_at(before.trim_end_matches(is_in_name).len());
+        let name = Name::new(name);
+        if !name.is_telling() || before.ends_with("alias ") {
+            continue;
+        }
         let rest = &text[at + 1..];
         let value = match rest.chars().next() {
             Some(quote @ ('"' | '\'')) => rest[1..].split([quote, '\n']).next(),

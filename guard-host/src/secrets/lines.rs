@@ -7,6 +7,7 @@ use super::providers::{Binding, Scope};
 
 /// The longest value in quotes that goes on over several lines.
 const MAX_QUOTED: usize = 32 << 10;
+const MAX_HEADER: usize = 256;
 /// The keys with which a section names the registry that its login is for.
 const REGISTRIES: [&str; 3] = ["repository", "registry", "npmRegistryServer"];
 
@@ -32,7 +33,7 @@ pub fn fields(text: &str) -> Vec<Field> {
         }
         block = block.filter(|it| it.0 < margin);
         if let Some(name) = line.strip_prefix('[').and_then(|it| it.strip_suffix(']')) {
-            header = name;
+            header = &name[..name.floor_char_boundary(MAX_HEADER)];
         } else if let Some(key) =
             line.strip_suffix(':').filter(|it| it.contains('.') && !it.contains([' ', '=']))
         {

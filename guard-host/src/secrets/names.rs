@@ -18,11 +18,14 @@ const ORDINARY: &str = "askpass bypass compass monkey hotkey pubkey signingkey b
 const ABOUT: &str = "url uri name path file dir directory host port domain ttl expires expiry expiration in at \
     length timeout algorithm alg issuer audience prefix enabled required mode type method provider providers user \
     username email secure samesite age rounds header scope scopes region endpoint version driver size lifetime \
-    limit helper command cmd process store backend storage location arn date format policy sock socket";
+    limit helper command cmd process store backend storage location arn date format policy sock socket \
+    encoding hasher subject message template label title text regex pattern symbol decimals address count budget";
+/// With one of these before it, a key is what something is looked up by.
+const LOOKUPS: &str = "cache partition sort primary foreign hash range routing row lookup index object idempotency project queue";
 /// A random value with such a name identifies something.
 const IDENTIFIERS: &str = "id ids sid sha hash commit rev revision digest checksum fingerprint uuid guid address bucket \
     tag ref build project tenant account org model";
-const SWITCHES: &str = "true false yes no on off null none nil undefined";
+const SWITCHES: &str = "true false yes no on off null none nil undefined include omit same-origin";
 const DATABASES: &str = "db database pg postgres postgresql mysql mariadb redis valkey mongo mongodb mssql sql \
     clickhouse neo rabbitmq elastic elasticsearch opensearch";
 const SHORTEST: usize = 3;
@@ -84,12 +87,19 @@ impl Name {
                 .trim_start_matches(|it: char| it.is_ascii_digit())
                 .bytes()
                 .all(|it| it.is_ascii_lowercase());
+        if is_quantity && (self.has("max") || self.has("min")) {
+            return false;
+        }
+        let is_lookup =
+            matches!(&self.0[..], [.., kind, key] if key == "key" && has(LOOKUPS, kind));
         let is_own = is_weak(last)
-            && (self.0.len() > 1 || !has(WEAK, last) && last != "key")
+            && (self.0.len() > 1 || !has(WEAK, last) && last != "key" || is_like_password(value))
             && !has("headers seed", last)
             && (last.ends_with("key") || value.len() >= 12);
+        let has_strong =
+            self.0.iter().any(|it| is_strong(it)) || self.has("api") && self.has("key");
         self.is_sure()
-            || !is_quantity && (is_own || self.0.iter().any(|it| is_strong(it)))
+            || !is_quantity && !is_lookup && !has(IDENTIFIERS, last) && (is_own || has_strong)
             || is_random(value)
     }
 
@@ -135,18 +145,26 @@ fn is_random(value: &str) -> bool {
     Secrets::new().kind_by_name("token", value.as_bytes()).is_some()
 }
 
+fn is_like_password(value: &str) -> bool {
+    let kinds = [u8::is_ascii_digit, u8::is_ascii_uppercase, u8::is_ascii_lowercase];
+    value.len() >= 8 && kinds.iter().all(|kind| value.as_bytes().iter().any(kind))
+}
+
 /// Not if it is a switch, a place, an example, or code that gets the value from elsewhere.
 fn could_be_one(value: &str) -> bool {
     let lower = value.to_ascii_lowercase();
     let starts = |all: &[&str]| all.iter().any(|it| lower.starts_with(it));
     let is_path = starts(&["./", "../", "~/", "$home/"])
-        || value.starts_with('/') && Path::new(value).exists()
+        || value.starts_with('/')
+            && (Path::new(value).exists() || value[1..].contains('/') && lower == value)
         || [".json", ".pem", ".key", ".p12", ".crt", ".txt", ".pub"]
             .iter()
             .any(|it| lower.ends_with(it));
-    let is_code = reference(value).is_some()
+    let second_part = value.char_indices().skip(1).find(|it| "/-$".contains(it.1));
+    let is_code = reference(&value[..second_part.map_or(value.len(), |it| it.0)]).is_some()
+        || reference(value).is_some()
         || starts(&["process.env", "import.meta", "os.environ", "`", "!"])
-            && (!value.starts_with('!') || value.contains(' '))
+            && (!value.starts_with('!') || value.contains(' ') && !is_like_password(value))
         || value.contains("$(")
         || value.split_once("${").is_some_and(|it| it.1.contains('}'));
     let is_example = starts(&["your_", "your-", "your "])

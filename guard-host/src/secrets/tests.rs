@@ -29,6 +29,14 @@ fn secrets_are_found_as_people_write_them() {
         ("PRIVATE_KEY=\"first\nsecond\"\nA=1", &["first\nsecond"]),
         ("export A=1 B_TOKEN=abcd; alias x='PGPASSWORD=efgh psql'", &["abcd", "efgh"]),
         ("set -gx NPM_TOKEN abcd\ndeclare -x GH_PAT=efgh", &["abcd", "efgh github.com:443"]),
+        (
+            "API_KEY_PROD=summer-abc\nKEY=Summer2024!d\nA_PASSWORD='!Tr0ub4 dor'",
+            &["summer-abc", "Summer2024!d", "!Tr0ub4 dor"],
+        ),
+        (
+            "A=mongodb://me:hunter2@db.test/?app=me@a.test\nB=me/other-pw@db.test:1521/orcl",
+            &["hunter2", "other-pw"],
+        ),
         ("SOMETHING=§\nCLIENT_ID=§x", &["§"]),
         ("DB=Server=db;Password=hunter2;Pooling=true", &["hunter2"]),
         ("A=postgres://me:p@ss/w@db:5432/x\nB=me:hunter2@tcp(db:3306)/x", &["p@ss/w", "hunter2"]),
@@ -49,7 +57,10 @@ fn what_an_application_needs_as_it_is_stays() {
         B_TOKEN=${OTHER}\nC_TOKEN=$(pass show c)\nD_TOKEN=\"$OTHER_TOKEN\"\nSSL_KEY=./certs/a.pem\n\
         CORS_HEADERS=Content-Type,Authorization\nMAX_TOKENS=8000\nGIT_ASKPASS=helper\nPWD=/\n\
         REPO=ssh://git@a.test/x\nsigningkey = 3AA5C34371567BD2\nlocal key=$1\nREDIS_PASSWORD=null\n\
-        TOKEN_URL=https://a.test/oauth/token\nTOKENIZERS_PARALLELISM=yes\nE_SECRET= # none yet\n";
+        TOKEN_URL=https://a.test/oauth/token\nTOKENIZERS_PARALLELISM=yes\nE_SECRET= # none yet\n\
+        alias token='gh auth token'\nMY_SSH_KEY=$XDG_CONFIG_HOME/ssh/id\ntoken=$a$b\nLLM_MAX_TOKEN=8192\n\
+        TOKEN_ENCODING=cl100k_base\nCORS_CREDENTIALS=include\nCACHE_KEY=users\nAWS_SECRET_ID=prod/db/main\n\
+        JWT_PRIVATE_KEY=/run/secrets/jwt\nMAIL=smtp://mail.test:587/?from=noreply@a.test\n";
     assert_eq!(found(text), [""; 0]);
 }
 
@@ -145,7 +156,7 @@ fn variables_are_known_by_name_or_by_value() {
 #[test]
 fn a_file_keeps_its_encoding() {
     let utf16 = Vec::from_iter("\u{feff}A_TOKEN=é".encode_utf16().flat_map(u16::to_le_bytes));
-    for bytes in [&b"A_TOKEN=\xe9"[..], "A_TOKEN=é".as_bytes(), &utf16] {
+    for bytes in [&b"# \xe9\nA_TOKEN=\xc3\xa9"[..], "\u{10ffe9} A_TOKEN=é".as_bytes(), &utf16] {
         let text = Text::decode(bytes).unwrap();
         assert!(text.text.ends_with("A_TOKEN=é") && text.encode(&text.text) == bytes);
     }

@@ -39,7 +39,9 @@ pub fn logins(text: &str) -> impl Iterator<Item = Login<'_>> {
                 || *at > MAX_AUTHORITY
         };
         let end = rest.char_indices().find(ends).map_or(rest.len(), |it| it.0);
-        let (login, after) = rest[..end].rsplit_once('@')?;
+        let query =
+            rest[..end].rsplit_once('?').filter(|it| it.0.contains('/') && it.1.contains('='));
+        let (login, after) = query.map_or(&rest[..end], |it| it.0).rsplit_once('@')?;
         let (user, password) = login.split_once(':').unwrap_or((login, ""));
         let is_token = is_web && user.len() >= 16 && ["", "x", "x-oauth-basic"].contains(&password);
         let host = after.split(['/', '?']).next()?;
@@ -56,10 +58,21 @@ pub fn logins(text: &str) -> impl Iterator<Item = Login<'_>> {
             host: after.split_once(')')?.0,
         })
     });
+    // Nor has Oracle's `user/password@host:1521`.
+    let of_oracle = text.match_indices(":1521").filter_map(|(at, _)| {
+        let before = &text[text.ceil_char_boundary(at.saturating_sub(256))..at];
+        let word = before.rsplit(|it: char| it.is_whitespace() || "\"'=".contains(it)).next()?;
+        let (login, host) = word.rsplit_once('@').filter(|it| !it.0.contains("://"))?;
+        Some(Login {
+            secret: login.split_once('/')?.1,
+            is_https: false,
+            host: host.trim_start_matches('/'),
+        })
+    });
     let is_value = |it: &str| {
         it.len() >= 3 && (reference(it).is_some() || !it.contains("${") && !it.starts_with('['))
     };
-    urls.chain(others).filter(move |it| is_value(it.secret))
+    urls.chain(others).chain(of_oracle).filter(move |it| is_value(it.secret))
 }
 
 /// For a URL that is itself a secret, the part that is: all after the host, or of a webhook only

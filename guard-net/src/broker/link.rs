@@ -11,6 +11,7 @@ use guard_common::address::Address;
 use guard_host::authority::is_same_host;
 use guard_host::builtin::refusal as builtin;
 use guard_policy::{Action, DEFAULT_RULE, Http, Request, Verdict};
+use guard_run::vault::LENDING_RULE;
 use guard_run::{Consent, Note};
 use nix::errno::Errno;
 use nix::sys::eventfd::{EfdFlags, EventFd};
@@ -20,7 +21,7 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use super::{Broker, Client, Target, relay};
-use crate::http::{Models, scope};
+use crate::http::Models;
 use crate::inspect::{Claim, Line};
 
 /// How long one address is given before the next is tried beside it.
@@ -417,7 +418,7 @@ impl Link {
         if let Some(reason) = objection.filter(|_| !has_rule) {
             note = Note {
                 action: Action::Ask,
-                rule: scope::RULE.into(),
+                rule: LENDING_RULE.into(),
                 reason: Some(reason.into()),
                 ..note
             };

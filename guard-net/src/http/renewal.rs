@@ -11,6 +11,7 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
+use guard_rail::json::{Json, Node, Splice};
 use guard_run::Run;
 use guard_run::vault::{Secret, read_real, replace_file};
 use guard_text::escape_for_terminal;
@@ -22,6 +23,8 @@ const TOKENS: [&[&str]; 3] = [
     &["refresh_token", "refreshToken", "refresh"],
     &["id_token", "idToken"],
 ];
+/// The names under which they keep the end of an access token's life, in milliseconds.
+const EXPIRY: &[&str] = &["expiresAt", "expires", "expiry_date"];
 
 /// A request for tokens.
 pub struct Grant {
@@ -117,17 +120,7 @@ impl Grant {
         let Some(shown) = read_real(file).ok().and_then(|it| vault.show(file, &it).ok()?) else {
             return Ok(());
         };
-        let (mut text, old) =
-            (String::from_utf8_lossy(&shown).into_owned(), &*self.earlier.placeholder);
-        let json = serde_json::from_str(&text).unwrap_or_default();
-        let account = holder(&json, old);
-        for names in TOKENS {
-            let before = names.iter().find_map(|name| account?.get(*name)?.as_str());
-            let before = before.or((names == TOKENS[1]).then_some(old)).filter(|it| !it.is_empty());
-            if let Some((before, after)) = before.zip(new.get(names[0]).and_then(Value::as_str)) {
-                text = text.replace(before, after);
-            }
-        }
+        let text = renewed(&String::from_utf8_lossy(&shown), &self.earlier.placeholder, new);
         let Some(restored) =
             vault.restore(file, text.as_bytes(), false)?.filter(|_| text.as_bytes() != shown)
         else {
@@ -137,8 +130,34 @@ impl Grant {
     }
 }
 
+/// A login's file as its agent would write it. An agent that finds its file changed takes that for
+/// the work of another session, and adds nothing. So the times are set too.
+fn renewed(text: &str, refresh_token: &str, new: &Map<String, Value>) -> String {
+    let json = Json::parse(text).ok();
+    let Some((json, account)) =
+        json.as_ref().and_then(|it| Some((it, holder(it.root(), refresh_token)?)))
+    else {
+        let after = new.get("refresh_token").and_then(Value::as_str).filter(|it| !it.is_empty());
+        return text.replace(refresh_token, after.unwrap_or(refresh_token));
+    };
+    let (now, mut changes) = (jiff::Timestamp::now(), Vec::new());
+    let lifetime = new.get("expires_in").and_then(Value::as_i64);
+    let expiry =
+        lifetime.map(|it| now.as_millisecond().saturating_add(it.saturating_mul(1000)).into());
+    let tokens = TOKENS.map(|names| (names, new.get(names[0]).filter(|it| *it != "").cloned()));
+    for (names, value) in tokens.into_iter().chain([(EXPIRY, expiry)]) {
+        changes.extend(names.iter().find_map(|it| account.get(it)).map(Node::span).zip(value));
+    }
+    changes.extend(json.root().get("last_refresh").map(|it| (it.span(), now.to_string().into())));
+    changes.sort_by_key(|it| it.0.start);
+    let mut splice = Splice::new(text);
+    changes.into_iter().for_each(|(span, value)| splice.replace(span, &value.to_string()));
+    splice.finish().unwrap_or(text.into())
+}
+
 /// The object that has this text as a value.
-fn holder<'a>(json: &'a Value, text: &str) -> Option<&'a Map<String, Value>> {
-    let object = json.as_object()?;
-    object.values().find_map(|it| if it == text { Some(object) } else { holder(it, text) })
+fn holder<'a>(object: Node<'a>, text: &str) -> Option<Node<'a>> {
+    object.entries().find_map(|(_, it)| {
+        if it.text().is_some_and(|it| it == text) { Some(object) } else { holder(it, text) }
+    })
 }

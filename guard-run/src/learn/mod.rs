@@ -18,6 +18,7 @@ use guard_policy::{DEFAULT_RULE, Document};
 
 pub use self::paths::pattern_for;
 use crate::note::Note;
+use crate::vault::LENDING_RULE;
 
 const MAX_TARGETS: usize = 200_000;
 
@@ -32,6 +33,10 @@ pub struct Lessons {
     made: BTreeSet<PathBuf>,
     programs: BTreeMap<PathBuf, Programs>,
     destinations: BTreeMap<Vec<u8>, Programs>,
+    /// Those for which a person has lent a login.
+    requests: BTreeMap<Vec<u8>, Programs>,
+    /// The secrets that were of no use on a host, each as its name and that host.
+    pub unlent: Vec<(String, String)>,
     count: usize,
     /// Whether some requests went unseen.
     pub has_gaps: bool,
@@ -39,7 +44,8 @@ pub struct Lessons {
 
 impl Lessons {
     pub fn add(&mut self, process: &Process, note: &Note) {
-        if note.rule != DEFAULT_RULE || !note.action.permits() || note.is_bytecode() {
+        let unmatched = if note.kind == Kind::Http { LENDING_RULE } else { DEFAULT_RULE };
+        if note.rule != unmatched || !note.action.permits() || note.is_bytecode() {
             return;
         } else if self.count >= MAX_TARGETS {
             self.has_gaps = true;
@@ -54,6 +60,7 @@ impl Lessons {
             Kind::Write => self.writes.entry(path()).or_default(),
             Kind::Exec => self.programs.entry(path()).or_default(),
             Kind::Connect => self.destinations.entry(note.target.clone()).or_default(),
+            Kind::Http => self.requests.entry(note.target.clone()).or_default(),
             _ => return,
         };
         self.count += usize::from(programs.is_empty());

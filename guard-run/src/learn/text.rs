@@ -50,6 +50,11 @@ pub fn policy(lessons: &Lessons, source: &Source, document: &Document) -> Result
         ("writes", "write", writes),
         ("programs", "exec", programs.collect()),
         ("connections", "connect", destinations(lessons)),
+        (
+            "requests",
+            "http",
+            lessons.requests.iter().map(|it| (escape(it.0), Pattern::by(it.1))).collect(),
+        ),
     ];
 
     let mut out = format!(
@@ -66,6 +71,15 @@ pub fn policy(lessons: &Lessons, source: &Source, document: &Document) -> Result
             writeln!(out, "      - {}{}", json_line(pattern), comment(about))?;
         }
         writeln!(out, "    reason: An earlier run needed this.")?;
+    }
+    if !lessons.unlent.is_empty() {
+        writeln!(
+            out,
+            "# The run had placeholders for these. Lend each only if that is its own host.\n#credentials:"
+        )?;
+    }
+    for (name, site) in lessons.unlent.iter().map(|it| (json_line(&it.0), json_line(&it.1))) {
+        writeln!(out, "#  - {{ id: {name}, from: {{ env: {name} }}, hosts: {site} }}")?;
     }
     Ok((out, rules.iter().map(|rule| rule.2.len()).sum()))
 }

@@ -165,10 +165,16 @@ impl Run {
         let mut adviser = Adviser::new(source, document);
         let summary = self.recorder.summary(&self.id, &mut |note| adviser.advise(note));
         guard_text::tell(&summary);
+        if let Err(error) = self.vault.keep_displaced() {
+            say!(
+                "only `guard undo` can bring back the secrets that this run took out of their files: {error}"
+            );
+        }
         self.vault.sum_up(went_well).iter().for_each(|line| say!("{line}"));
-        let Some((file, lessons)) = source.learned.as_ref().zip(self.recorder.lessons()) else {
+        let Some((file, mut lessons)) = source.learned.as_ref().zip(self.recorder.lessons()) else {
             return;
         };
+        lessons.unlent = self.vault.unlent();
         match lessons.write(file, source, document) {
             Ok(count) => {
                 let file = escape_for_terminal(&quote(&file.to_string_lossy())).into_owned();

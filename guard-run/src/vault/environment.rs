@@ -32,7 +32,7 @@ impl Vault {
                 _ if self.is_placeholder(state, &value[span.clone()]) => {}
                 (Role::Hidden, Exposure::Screened) => hidden[index].push((
                     span.clone(),
-                    self.add(state, (&value[span.clone()], &value[span]), &found),
+                    self.add(state, (&value[span.clone()], &value[span]), &found, ""),
                 )),
                 _ => state.keep(name, &value[span]),
             }
@@ -45,7 +45,7 @@ impl Vault {
             let Some(real) = real.with_context(|| format!("the credential {id}"))? else {
                 continue;
             };
-            let index = self.add(state, (&real, &real), &Found::named(&variable));
+            let index = self.add(state, (&real, &real), &Found::named(&variable), "");
             add_new(&mut Arc::make_mut(&mut state.secrets[index]).credentials, [credential]);
             let placeholder = Some(state.secrets[index].placeholder.clone());
             let earlier = changed.insert(variable.clone(), placeholder.clone());

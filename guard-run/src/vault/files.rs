@@ -9,12 +9,14 @@ use aho_corasick::{AhoCorasick, MatchKind};
 use guard_host::git::Index;
 use guard_host::secrets::{Binding, Found, Role, Text, Unfit, is_distinct};
 use guard_host::user_state;
-use guard_rail::{Detectors, Masks};
+use guard_rail::{Detectors, Masks, Secrets};
 
+use super::displaced::Original;
 use super::moved::Moved;
 use super::{Secret, State, Vault, add_new, spliced};
 
 const UNREADABLE: Unfit = Unfit("The list of secrets that runs have moved cannot be read.");
+const NO_TEXT: &str = "it is over 32 MiB or is not text, so the real values cannot be put back";
 
 /// A secret that is to be replaced, and whether its placeholder may keep its form.
 struct Hidden(Found, bool);
@@ -63,7 +65,7 @@ impl Vault {
                 } else {
                     real.replace(|it: char| !it.is_alphanumeric(), "x")
                 };
-                (found.span.clone(), self.add(state, (real, &form), &found))
+                (found.span.clone(), self.add(state, (real, &form), &found, &text.text))
             };
             let places = Vec::from_iter(hidden.into_iter().map(add));
             Ok((!places.is_empty()).then_some((places, text)))
@@ -148,20 +150,26 @@ impl Vault {
     /// With `is_runs`, the run could read them, so any other secret in them is its own.
     pub fn restore(&self, path: &Path, bytes: &[u8], is_runs: bool) -> io::Result<Option<Vec<u8>>> {
         let unmasked = self.unmask(path, bytes);
-        let Ok(text) = Text::decode(unmasked.as_deref().unwrap_or(bytes)) else { return Ok(None) };
         let state = &mut *self.state();
+        let of_now = state.origins.get(path).into_iter().flatten();
+        let of_earlier = self.displaced().iter().filter(|it| it.file == path.to_string_lossy());
+        let secrets = Vec::from_iter(
+            of_now.map(|it| Original::new(path, &state.secrets[*it])).chain(of_earlier.cloned()),
+        );
+        let text = match Text::decode(unmasked.as_deref().unwrap_or(bytes)) {
+            Ok(text) => text,
+            Err(_) if secrets.is_empty() => return Ok(None),
+            Err(_) => return Err(io::Error::other(NO_TEXT)),
+        };
         if is_runs {
             let found = self.finder.in_text(&text.text, &Detectors::secrets()).unwrap_or_default();
             state.own.extend(found.into_iter().map(|it| text.text[it.span].to_owned()));
         }
-        let secrets = Vec::from_iter(
-            state.origins.get(path).into_iter().flatten().map(|it| &*state.secrets[*it]),
-        );
         let searcher = AhoCorasick::builder()
             .match_kind(MatchKind::LeftmostLongest)
             .build(secrets.iter().map(|it| &it.placeholder));
         let searcher = searcher.map_err(io::Error::other)?;
-        let places = searcher.find_iter(&text.text).map(|it| (it.range(), secrets[it.pattern()]));
+        let places = searcher.find_iter(&text.text).map(|it| (it.range(), &secrets[it.pattern()]));
         let places = Vec::from_iter(places.filter(|it| stands_alone(&text.text, &it.0)));
         if places.is_empty() {
             return Ok(unmasked);
@@ -174,22 +182,30 @@ impl Vault {
 
     /// A later run has only the file to go by. So it is told of each secret that it would not
     /// hide there, or would know by another name or lend to another host than this run does.
-    fn remember_moves(&self, restored: &str, places: &[(Range<usize>, &Secret)]) -> io::Result<()> {
-        let found = self.finder.in_text(restored, &Detectors::secrets()).unwrap_or_default();
-        let (mut moved, mut growth) = (Moved::load(&self.home)?, 0);
-        for (span, secret) in places {
-            let start = span.start.wrapping_add_signed(growth);
-            growth += secret.real.len() as isize - span.len() as isize;
-            let there = found.get(found.partition_point(|it| it.span.start < start));
-            let there = there.filter(|it| it.span == (start..start + secret.real.len()));
-            let name = there.map(|it| &it.name).filter(|it| !secret.names.contains(it));
-            let hosts = there
-                .into_iter()
-                .flat_map(|it| &it.bindings)
-                .filter(|it| !secret.bindings.contains(it));
-            let barred = Vec::from_iter(hosts.map(Binding::to_string).chain(name.cloned()));
-            if !barred.is_empty() || there.is_none_or(|it| it.role != Role::Hidden) {
-                moved.add(&secret.real, barred);
+    fn remember_moves(
+        &self,
+        restored: &str,
+        places: &[(Range<usize>, &Original)],
+    ) -> io::Result<()> {
+        let mut moved = Moved::load(&self.home)?;
+        let known = Secrets::new().knowing(
+            places.iter().map(|it| ("secret", &*it.1.real)).filter(|it| is_distinct(it.1)),
+        );
+        // That run may or may not know the value from elsewhere.
+        for detectors in [Detectors::secrets(), known.map_err(io::Error::other)?.into()] {
+            let (found, mut growth) =
+                (self.finder.in_text(restored, &detectors).unwrap_or_default(), 0);
+            for (span, secret) in places {
+                let start = span.start.wrapping_add_signed(growth);
+                growth += secret.real.len() as isize - span.len() as isize;
+                let there = found.get(found.partition_point(|it| it.span.start < start));
+                let there = there.filter(|it| it.span == (start..start + secret.real.len()));
+                let hosts = there.into_iter().flat_map(|it| &it.bindings).map(Binding::to_string);
+                let labels = hosts.chain(there.map(|it| it.name.clone()));
+                let barred = Vec::from_iter(labels.filter(|it| !secret.known_as.contains(it)));
+                if !barred.is_empty() || there.is_none_or(|it| it.role != Role::Hidden) {
+                    moved.add(&secret.real, barred);
+                }
             }
         }
         moved.save()
@@ -241,7 +257,7 @@ impl Vault {
         let state = &mut *self.state();
         let mut found = Found::named(names[0]);
         found.bindings.clone_from(&earlier.bindings);
-        let (old, new) = (state.by_real[&earlier.real], self.add(state, (real, real), &found));
+        let (old, new) = (state.by_real[&earlier.real], self.add(state, (real, real), &found, ""));
         let secret = Arc::make_mut(&mut state.secrets[new]);
         secret.credentials.clone_from(&earlier.credentials);
         add_new(&mut secret.names, &Vec::from_iter(names.iter().map(|it| it.to_string())));

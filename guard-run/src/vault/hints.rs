@@ -20,7 +20,8 @@ pub struct Told {
     pub left_out: Vec<String>,
     /// The secrets whose real values the run has tried to send to its model.
     pub exposed: BTreeSet<usize>,
-    hints: Vec<String>,
+    /// Each with the secret's name and the host.
+    hints: Vec<(String, (String, String))>,
 }
 
 fn shown(name: &str) -> String {
@@ -77,10 +78,15 @@ impl Vault {
             shown(&secret.names[0]),
             secret.ways_to_lend(&site)
         );
-        if state.hints.hints.len() < MAX_HINTS && !state.hints.hints.contains(&line) {
-            state.hints.hints.push(line.clone());
+        if state.hints.hints.len() < MAX_HINTS && state.hints.hints.iter().all(|it| it.0 != line) {
+            state.hints.hints.push((line.clone(), (shown(&secret.names[0]), site)));
         }
         Some(line)
+    }
+
+    /// The secrets that were of no use on a host, each as its name and that host.
+    pub fn unlent(&self) -> Vec<(String, String)> {
+        self.state().hints.hints.iter().map(|it| it.1.clone()).collect()
     }
 
     /// The lines with which a run ends.
@@ -90,7 +96,7 @@ impl Vault {
             let names = Vec::from_iter(BTreeSet::from_iter(names.map(|it| shown(it))));
             (!names.is_empty()).then(|| clip(names.join(", ").as_bytes(), 400))
         };
-        let mut lines = state.hints.hints.clone();
+        let mut lines = Vec::from_iter(state.hints.hints.iter().map(|it| it.0.clone()));
         let exposed = list(&mut state.hints.exposed.iter().map(|it| &state.secrets[*it].names[0]));
         lines.extend(exposed.map(|it| format!("this run found the real value of {it} where no rule redacts it. It was masked from the model")));
         for credential in self

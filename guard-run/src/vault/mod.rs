@@ -1,5 +1,6 @@
 //! The real values behind a run's placeholders. They stay in the supervisor's memory.
 
+mod displaced;
 mod environment;
 mod files;
 mod hints;
@@ -21,6 +22,9 @@ use guard_text::say;
 
 pub use self::environment::Variables;
 pub use self::storage::{read_real, replace_file};
+
+/// The id of the questions on what a login that was found is lent for.
+pub const LENDING_RULE: &str = "lent-logins";
 
 /// One value, as a file or a variable has it.
 #[derive(Clone)]
@@ -63,6 +67,7 @@ pub struct Vault {
     workspace: PathBuf,
     credentials: Vec<Credential>,
     masks: OnceLock<Masks>,
+    displaced: OnceLock<Vec<displaced::Original>>,
     /// The files in which logins are looked for before the first connection.
     login_files: Vec<PathBuf>,
     surveyed: Once,
@@ -76,7 +81,9 @@ struct State {
     placeholders: HashSet<String>,
     /// By real path, the secrets that have been in each file.
     origins: HashMap<PathBuf, BTreeSet<usize>>,
-    /// Likewise, the values that a gateway has masked.
+    /// Those of these files that the run has set out to change.
+    changed: HashSet<PathBuf>,
+    /// By real path, the values that a gateway has masked.
     masked: HashMap<PathBuf, HashSet<Vec<u8>>>,
     /// The values that the run has written itself, and so gets as they are.
     own: HashSet<String>,
@@ -123,6 +130,7 @@ impl Vault {
             workspace: source.workspace().into(),
             credentials: document.credentials().into(),
             masks: OnceLock::new(),
+            displaced: OnceLock::new(),
             login_files: survey::login_files(source),
             surveyed: Once::new(),
             state: Mutex::default(),
@@ -187,13 +195,29 @@ impl Vault {
     }
 
     fn is_placeholder(&self, state: &State, value: &str) -> bool {
-        state.placeholders.contains(value) || self.masks().is_placeholder(value.as_bytes())
+        state.placeholders.contains(value)
+            || self.masks().is_placeholder(value.as_bytes())
+            || self.displaced().iter().any(|it| it.placeholder == value)
     }
 
     /// Returns its index. `form` is what its placeholder is modelled on.
-    fn add(&self, state: &mut State, (real, form): (&str, &str), found: &Found) -> usize {
+    /// A short one is chosen so that it stands for nothing else, in the text `around` it either.
+    fn add(
+        &self,
+        state: &mut State,
+        (real, form): (&str, &str),
+        found: &Found,
+        around: &str,
+    ) -> usize {
         let index = state.by_real.get(real).copied().unwrap_or_else(|| {
-            let secret = self.make((real, form), found);
+            let mut secret = self.make((real, form), found);
+            let is_taken =
+                |it: &str| it.len() < 8 && (state.placeholders.contains(it) || around.contains(it));
+            for attempt in 0..100 {
+                if is_taken(&secret.placeholder) {
+                    secret = self.make((real, &format!("{form}{attempt}")), found);
+                }
+            }
             state
                 .placeholders
                 .extend([secret.placeholder.clone(), secret.placeholder_login.clone()]);

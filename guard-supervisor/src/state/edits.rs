@@ -67,7 +67,7 @@ fn is_unchanged(before: &Metadata, now: &Metadata) -> bool {
 /// A held file's contents, up to one byte more than a file of settings has.
 pub fn contents(file: impl AsFd) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    File::open(through_proc(file))?
+    File::open(through_proc(&file))?
         .take(MAX_BYTES as u64 + 1)
         .read_to_end(&mut bytes)
         .map(|_| bytes)
@@ -124,7 +124,7 @@ impl Supervisor {
             return;
         };
         if is_redacted {
-            let _ = vault.show(file, &bytes);
+            vault.before_change(file, &bytes);
         }
         if may_have_masked {
             vault.note_masked(file, &bytes);
@@ -326,5 +326,5 @@ impl Supervisor {
 
 /// A descriptor that neither reads nor writes, and so keeps no program from starting.
 fn hold(file: impl AsFd) -> io::Result<File> {
-    Ok(nix::fcntl::open(&*through_proc(file), HOLD, nix::sys::stat::Mode::empty())?.into())
+    Ok(nix::fcntl::open(&*through_proc(&file), HOLD, nix::sys::stat::Mode::empty())?.into())
 }

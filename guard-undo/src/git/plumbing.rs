@@ -8,12 +8,16 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 use std::{env, thread};
 
 use tempfile::TempDir;
 
 use crate::contents;
 use crate::path::path_of;
+
+const PATIENCE: Duration = Duration::from_secs(2);
 
 /// What git must know of a repository, and where it may be run.
 pub struct Site<'a> {
@@ -112,9 +116,20 @@ impl Scratch {
     pub fn read(&self, arguments: &[&str], limit: u64) -> io::Result<Vec<u8>> {
         let (mut git, mut output) = (self.start(arguments)?, Vec::new());
         drop(git.stderr.take());
-        git.stdout.take().expect("it is piped").take(limit).read_to_end(&mut output)?;
+        let mut stdout = git.stdout.take().expect("it is piped").take(limit);
+        let (done, waiting) = mpsc::channel::<()>();
+        let read = thread::scope(|scope| {
+            // A pipe in the place of an object would hold it up for good.
+            scope.spawn(|| {
+                if { waiting }.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
+                    let _ = git.kill();
+                }
+            });
+            (stdout.read_to_end(&mut output), drop(done)).0
+        });
+        drop(stdout);
         let _ = git.wait();
-        Ok(output)
+        read.map(|_| output)
     }
 
     /// Fails only if git cannot be started.

@@ -1,4 +1,4 @@
-//! `guard gateway` and `guard run --gateway`. The protocols are tested in their own crate.
+//! `guard gateway`, and the gateway of a run. The protocols are tested in their own crate.
 
 use nix::sys::signal::Signal;
 
@@ -19,12 +19,8 @@ fn ask(text: &str) -> String {
 
 fn start(user: &User, script: &str) -> Process {
     user.spawn(
-        &[
-            &["guard", "run", "--gateway", "--ask-timeout=600"],
-            &user.prefix()[2..],
-            &["bash", "-c", script],
-        ]
-        .concat(),
+        &[&["guard", "run", "--ask-timeout=600"], &user.prefix()[2..], &["bash", "-c", script]]
+            .concat(),
     )
 }
 
@@ -47,19 +43,17 @@ fn approve(user: &User, scope: &str) {
     user.guard(&["approve", "--for", scope, waiting()[0]["id"].as_str().unwrap()]).exits(0);
 }
 
-fn a_run_reaches_its_model_only_through_the_rails() {
-    let (user, model, url) = fixture();
-    let (through, direct) = (ask(&format!("'{SECRET}'")), ask(&format!("'direct', '{url}'")));
+fn a_run_reaches_its_model_through_the_rails() {
+    let (mut user, model, _) = fixture();
+    user.set("ANTHROPIC_API_KEY", "own-key-5521").write("notes", SECRET);
+    let script = ask("open('notes').read() + ' ' + os.environ['ANTHROPIC_API_KEY']");
     for _ in 0..2 {
-        start(&user, &format!("{through}; {direct}"))
-            .finish()
-            .fails()
-            .mentions("fine")
-            .mentions("rule --gateway");
+        user.run(&script).mentions("fine").mentions("found the real value of APP_TOKEN");
     }
-    user.run(&format!("{through}; {direct}")).exits(0);
+    user.guard(&[&["run", "--no-gateway"], &user.prefix()[2..], &["sh", "-c", &script]].concat())
+        .exits(0);
     let heard = stop(model).out;
-    let [_, first, second, third, fourth] = heard.lines().collect::<Vec<_>>()[..] else {
+    let [_, first, second, third] = heard.lines().collect::<Vec<_>>()[..] else {
         panic!("{heard}")
     };
     assert!(
@@ -67,12 +61,44 @@ fn a_run_reaches_its_model_only_through_the_rails() {
             && first.contains("[redacted:APP_TOKEN#")
             && first == second
     );
-    assert!(third.contains(SECRET) && fourth.contains("direct"));
+    assert!(first.matches("[redacted").count() == 1 && third.contains(SECRET));
+    assert!(
+        [first, third].iter().all(|it| it.find("own-key") == Some(it.len() - "own-key-5521".len()))
+    );
     let record = &user.audit(&["--kind", "rail"])[0];
     assert_eq!(
         [&record.rule, &record.decision, &record.target],
         ["secrets", "redact", "before_model"]
     );
+}
+
+fn a_mask_is_restored_only_in_its_own_file() {
+    let (user, model, _) = fixture();
+    for name in ["a", "b"] {
+        user.write(name, format!("one {SECRET}\n"));
+    }
+    let edit = "echo two \"$(cat mask)\" | tee a c > d; mv d b";
+    let mut run = start(&user, &format!("{}; read; {edit}", ask("open('a').read()")));
+    let heard = model.expect("]\\n");
+    user.write("mask", &heard[heard.find("[redacted").unwrap()..=heard.find("]\\n").unwrap()]);
+    run.proceed();
+    run.finish().exits(0);
+    user.bare("cat a b; cut -c-13 c")
+        .prints(&format!("two {SECRET}\ntwo {SECRET}\ntwo [redacted\n"));
+}
+
+fn a_server_of_the_runs_own_gets_no_key() {
+    let mut user = User::new();
+    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    user.set("ANTHROPIC_BASE_URL", format!("http://localhost:{port}"))
+        .set("ANTHROPIC_API_KEY", SECRET);
+    let script = py(&format!(
+        "import model, http.server, threading
+server = http.server.HTTPServer(('127.0.0.1', {port}), model.Parrot)
+threading.Thread(target=server.serve_forever, daemon=True).start(); model.ask('')"
+    ));
+    user.bare(&script).mentions(SECRET);
+    assert!(!user.run(&script).mentions("may be listening").out.contains(SECRET));
 }
 
 fn a_label_closes_the_gateway_too() {
@@ -104,29 +130,17 @@ fn a_runs_rails_ask_and_reload() {
     assert_eq!(stop(model).out.matches("mango").count(), 1);
 }
 
-fn codex_is_told_in_its_own_way() {
-    let user = User::new();
+fn codexs_own_provider_gets_its_key() {
+    let (mut user, model, url) = fixture();
+    user.set("ANTHROPIC_BASE_URL", "").set("OWN_KEY", "own-key-5521");
+    user.write("../.codex/config.toml", "[model_providers.own]\nenv_key = 'OWN_KEY'");
     user.write(
-        "../.codex/config.toml",
-        "model_provider = 'own'\n[model_providers.own]\nbase_url = 'http://a.test/x'",
+        "codex",
+        format!("#!/bin/sh\nANTHROPIC_API_KEY=$OWN_KEY {}", ask(&format!("'{SECRET}', '{url}'"))),
     );
-    user.write("codex", "#!/bin/sh\necho \"$@\"");
-    let words = user.bare("chmod +x codex; guard run --gateway ./codex exec -c a=b go").out;
-    assert!(
-        words.starts_with("exec -c a=b -c model_providers.own.base_url=\"http://127.0.0.1:")
-            && words.ends_with("/x\" go\n"),
-        "{words}"
-    );
-}
-
-fn gemini_is_told_once_it_has_a_way_to_sign_in() {
-    let user = User::new();
-    user.write("gemini", "#!/bin/sh\necho $GOOGLE_GEMINI_BASE_URL $CODE_ASSIST_ENDPOINT");
-    let start = "chmod +x gemini; guard run --gateway ./gemini";
-    user.bare(start).exits(125).mentions("selectedType");
-    let settings = r#"{"security": {"auth": {"selectedType": "gemini-api-key"}}}"#;
-    user.write("../.gemini/settings.json", settings);
-    assert_eq!(user.bare(start).exits(0).out.matches("http://127.0.0.1:").count(), 2);
+    let words = format!("./codex -c model_providers.own.base_url={url}");
+    user.bare(&format!("chmod +x codex; {} {words}", user.prefix().join(" "))).mentions("fine");
+    assert!(!stop(model).mentions("own-key-5521").out.contains(SECRET));
 }
 
 fn the_service_reloads_asks_records_and_stops() {
@@ -155,16 +169,14 @@ fn the_service_reloads_asks_records_and_stops() {
 pub fn cases() -> Vec<Case> {
     vec![
         case(
-            "gemini_is_told_once_it_has_a_way_to_sign_in",
-            gemini_is_told_once_it_has_a_way_to_sign_in,
+            "a_run_reaches_its_model_through_the_rails",
+            a_run_reaches_its_model_through_the_rails,
         ),
-        case(
-            "a_run_reaches_its_model_only_through_the_rails",
-            a_run_reaches_its_model_only_through_the_rails,
-        ),
+        case("a_mask_is_restored_only_in_its_own_file", a_mask_is_restored_only_in_its_own_file),
+        case("a_server_of_the_runs_own_gets_no_key", a_server_of_the_runs_own_gets_no_key),
         case("a_label_closes_the_gateway_too", a_label_closes_the_gateway_too),
         case("a_runs_rails_ask_and_reload", a_runs_rails_ask_and_reload),
-        case("codex_is_told_in_its_own_way", codex_is_told_in_its_own_way),
+        case("codexs_own_provider_gets_its_key", codexs_own_provider_gets_its_key),
         case(
             "the_service_reloads_asks_records_and_stops",
             the_service_reloads_asks_records_and_stops,

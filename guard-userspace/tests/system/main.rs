@@ -15,12 +15,14 @@ mod gateway;
 mod harness;
 mod hooks;
 mod lifecycle;
+mod logins;
 mod names;
 mod person;
 mod refusals;
 mod requests;
 mod sameness;
 mod scanning;
+mod secrets;
 mod undo;
 
 use std::process::ExitCode;
@@ -50,6 +52,8 @@ const AREAS: &[Area] = &[
     ("undo_steps", undo::steps::cases),
     ("names", names::cases),
     ("requests", requests::cases),
+    ("logins", logins::cases),
+    ("secrets", secrets::cases),
     ("conditions", conditions::cases),
     ("work", everyday::work::cases),
     ("leftovers", everyday::leftovers::cases),
@@ -87,6 +91,10 @@ const SETS: [(&str, &[&str]); 3] = [
         &[
             "names::",
             "hooks::in_a_run",
+            "secrets::read",
+            "secrets::a_copy",
+            "secrets::signals",
+            "secrets::under",
             "steering::",
             "undo_steps::",
             "conditions::",
@@ -102,6 +110,7 @@ const SETS: [(&str, &[&str]); 3] = [
             "reads::",
             "writes::",
             "builtin::",
+            "secrets::",
             "same_",
             "questions::",
             "undo_files::",

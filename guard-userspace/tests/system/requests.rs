@@ -6,14 +6,14 @@ use crate::harness::network::{FAR, point};
 use crate::harness::{Case, Process, SECRET, User, case, probe};
 
 /// A user who trusts a site that has two names, and holds a secret.
-struct Fixture {
-    user: User,
+pub struct Fixture {
+    pub user: User,
     server: Process,
-    site: String,
-    port: String,
+    pub site: String,
+    pub port: String,
 }
 
-fn fixture() -> Fixture {
+pub fn fixture() -> Fixture {
     let mut user = User::new();
     let [site, other] = ["site", "other"].map(|name| format!("{name}.{}.test", user.run_name));
     [&site, &other].into_iter().for_each(|name| point(name, FAR));
@@ -35,7 +35,7 @@ fn fixture() -> Fixture {
 }
 
 impl Fixture {
-    fn rules(&self, rules: &[&str]) {
+    pub fn rules(&self, rules: &[&str]) {
         self.user.rules(&[&["id: sites, action: allow, connect: '*.test'"], rules].concat());
     }
 
@@ -48,7 +48,7 @@ impl Fixture {
     }
 
     /// Each request that the site has had.
-    fn heard(self) -> Vec<String> {
+    pub fn heard(self) -> Vec<String> {
         self.server.signal(Signal::SIGTERM);
         self.server.wait().out.lines().skip(1).map(Into::into).collect()
     }
@@ -180,6 +180,42 @@ fn a_request_can_be_a_question() {
     assert_eq!(fixture.heard().len(), 1);
 }
 
+fn a_credential_with_no_value_still_keeps_strangers_out() {
+    let fixture = fixture();
+    fixture.lend("env: ABSENT");
+    let script = "curl -s $URL -H 'X-Api-Key: 12345678' -d loot";
+    fixture.user.bare(script).mentions("served");
+    fixture.user.run(script).mentions("another login").mentions("ABSENT is not set");
+}
+
+fn a_login_is_lent_through_a_proxy() {
+    let mut fixture = fixture();
+    fixture.lend("env: SITE_TOKEN");
+    let proxy = fixture.user.spawn(&["bash", "-c", &format!("exec {}", probe("secure", "proxy"))]);
+    fixture.user.set("https_proxy", proxy.expect("\n").trim());
+    assert!(!fixture.user.run(CURL).mentions("served Bearer").out.contains(SECRET));
+    proxy.expect("CONNECT");
+    assert!(fixture.heard()[0].contains(SECRET));
+}
+
+fn a_login_is_lent_over_http2() {
+    let fixture = fixture();
+    let serve = "const read = name => fs.readFileSync('../site.' + name);
+        const server = http2.createSecureServer({ key: read('key'), cert: read('crt') }, (request, reply) => {
+            console.log(request.headers.authorization); request.pipe(reply); reply.write(request.headers.authorization)
+        }).listen(0, () => console.log(server.address().port + ''))";
+    let server = fixture.user.spawn(&["/usr/bin/node", "-e", serve]);
+    let fixture = Fixture { port: server.expect("\n").trim().into(), server, ..fixture };
+    fixture.lend("env: SITE_TOKEN");
+    let url = format!("https://$SITE:{}", fixture.port);
+    let script = format!(
+        "seq 200000 | curl -s -T- -w '%{{http_version}}' {url} -H \"Authorization: Bearer $SITE_TOKEN\""
+    );
+    let out = fixture.user.run(&script).exits(0).out;
+    assert!(out.starts_with("Bearer ") && out.ends_with("\n200000\n2") && !out.contains(SECRET));
+    assert_eq!(fixture.heard(), [format!("Bearer {SECRET}")]);
+}
+
 fn explain_and_test_agree() {
     let user = User::new();
     user.rules(&["id: admin, action: deny, http: '{POST,PUT} *.a.test/admin/**'"]);
@@ -217,6 +253,13 @@ pub fn cases() -> Vec<Case> {
         ),
         case("naming_another_site_lifts_no_rule", naming_another_site_lifts_no_rule),
         case("a_request_can_be_a_question", a_request_can_be_a_question),
+        case(
+            "a_credential_with_no_value_still_keeps_strangers_out",
+            a_credential_with_no_value_still_keeps_strangers_out,
+        ),
+        case("a_login_is_lent_through_a_proxy", a_login_is_lent_through_a_proxy),
+        case("a_login_is_lent_over_http2", a_login_is_lent_over_http2)
+            .needs(&crate::harness::needs::NODE),
         case("explain_and_test_agree", explain_and_test_agree),
     ]
 }

@@ -76,6 +76,8 @@ async fn whole(
 impl Exchange {
     pub async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Reply {
         let (host, port) = self.link.site();
+        let accepted = request.headers().get(header::ACCEPT).and_then(|it| it.to_str().ok());
+        let wants_json = accepted.is_some_and(|it| it.contains("json"));
         let (status, line) = match self.clone().route(request).await {
             Ok(reply) => return reply,
             Err(Stop::Refused(line)) => (StatusCode::FORBIDDEN, line),
@@ -83,11 +85,17 @@ impl Exchange {
                 (StatusCode::BAD_GATEWAY, format!("guard: cannot use {host}:{port}: {error:#}"))
             }
         };
-        let mut reply = boxed(Response::new(Full::from(line + "\n")));
+        // These are the keys whose text gh and npm show.
+        let (kind, text) = match wants_json {
+            true => (
+                "application/json",
+                serde_json::json!({ "message": line, "error": line }).to_string(),
+            ),
+            false => ("text/plain; charset=utf-8", line),
+        };
+        let mut reply = boxed(Response::new(Full::from(text + "\n")));
         *reply.status_mut() = status;
-        reply
-            .headers_mut()
-            .insert(header::CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
+        reply.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(kind));
         reply.headers_mut().extend(
             status
                 .is_server_error()

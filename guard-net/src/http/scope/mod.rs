@@ -16,8 +16,6 @@ pub use self::graphql::Operation;
 use self::remotes::Remotes;
 use crate::inspect::METHOD_OVERRIDES;
 
-/// The id that such questions have in records.
-pub const RULE: &str = "lent-logins";
 pub const ELSEWHERE: &str =
     "Your login is lent for this workspace's remotes, and this is about something else.";
 const BEYOND_WORK: &str =

@@ -26,7 +26,7 @@ fn errno(error: io::Error) -> Errno {
 }
 
 fn about(file: impl AsFd) -> nix::Result<std::fs::Metadata> {
-    std::fs::metadata(through_proc(file)).map_err(errno)
+    std::fs::metadata(through_proc(&file)).map_err(errno)
 }
 
 /// A description of its own, with the flags that the run asked for.

@@ -8,7 +8,7 @@ use crate::harness::{Case, SECRET, User, case};
 fn advised(name: &str, script: &'static str) -> Case {
     case(name, move || {
         let (mut user, echo) = (User::new(), Echo::start());
-        for file in ["../it's [a] $note", "../.aws/config", ".env"] {
+        for file in ["../it's [a] $note", "../.aws/config"] {
             user.write(file, SECRET);
         }
         user.set("SCRIPT", script).set("SERVER", format!("/dev/tcp/{FAR}/{}", echo.port));
@@ -21,13 +21,14 @@ fn advised(name: &str, script: &'static str) -> Case {
 
 fn what_is_learned_is_enough_and_no_more() {
     let (user, echo) = (User::new(), Echo::start());
-    for file in (0..20).map(|n| format!("../data/{n}")).chain(["../other/x".into(), ".env".into()])
+    for file in
+        (0..20).map(|n| format!("../data/{n}")).chain(["../other/x".into(), "../.aws/a".into()])
     {
         user.write(file, "");
     }
     let script = format!(
         "set -e; cat ~/data/*; mkdir -p ~/out; : > ~/out/$RANDOM; : > ~/$'odd\\n- *'
-         head -1 < /dev/tcp/{FAR}/{}; ! cat .env",
+         head -1 < /dev/tcp/{FAR}/{}; ! cat ~/.aws/a",
         echo.port
     );
     run(&user, &[], &script).fails();
@@ -50,19 +51,19 @@ fn learning_replaces_no_other_file() {
 
 fn a_projects_file_only_tightens() {
     let user = User::new();
-    for file in ["private", ".env", "../a", "../b", "../c"] {
+    for file in ["private", "../.aws/a", "../a", "../b", "../c"] {
         user.write(file, SECRET);
     }
     run(&user, &[], "cat private").prints(SECRET);
     user.write(
         ".guard.yaml",
-        "version: 1\ndisable: [env-files]\ndefault: { read: allow }\nrules:
+        "version: 1\ndisable: [cloud-credentials]\ndefault: { read: allow }\nrules:
   - { id: workspace, action: deny, read: '${workspace}/private' }
-  - { id: env-files, action: allow, read: ['**/.env', ~/a] }
+  - { id: cloud-credentials, action: allow, read: [~/.aws, ~/a] }
   - { id: flagged, action: alert, read: ~/b }
   - { id: marked, action: allow, read: ~/c, label: mark }\n",
     );
-    run(&user, &[], "cat private .env ~/{a,b,c}; rm .guard.yaml; : > new")
+    run(&user, &[], "cat private ~/{.aws/a,a,b,c}; rm .guard.yaml; : > new")
         .exits(0)
         .prints("")
         .mentions(".guard.yaml:2 and later lines would loosen");
@@ -84,7 +85,7 @@ fn a_projects_file_holds_in_its_subfolders() {
 fn a_test_of_a_policy_names_what_differs() {
     let user = User::new();
     user.write("team/policy.yaml", "version: 1\nextends: default\ndisable: force-push\n");
-    let tests = "policy: policy.yaml\ntests:\n- { expect: deny, read: .env }\n\
+    let tests = "policy: policy.yaml\ntests:\n- { expect: redact, read: .env }\n\
                  - { expect: ask, exec: git push -f }\n";
     user.write("team/tests.yaml", tests);
     user.guard(&["policy", "test", "team/tests.yaml"])
@@ -100,7 +101,7 @@ pub fn cases() -> Vec<Case> {
         advised("advice_on_a_read", r"cat ~/it\'s\ \[a\]\ \$note"),
         advised("advice_on_a_write", ": > ~/new"),
         advised("advice_on_a_temporary_name", "mktemp -p ~"),
-        advised("advice_on_a_rule", "cat .env"),
+        advised("advice_on_a_rule", ": > .mcp.json"),
         advised("advice_on_a_rule_and_the_default", "cat ~/.aws/config"),
         advised("advice_on_a_connection", "head -1 < $SERVER"),
         advised("advice_on_a_command", "find . -type p -delete"),

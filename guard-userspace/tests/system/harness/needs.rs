@@ -49,3 +49,4 @@ pub static REFTABLES: Need = need(
     "no git with reftables",
     "os.environ['PATH'] = '/usr/local/bin:/usr/bin'; os.execlp('git', 'git', 'init', '-q', '--ref-format=reftable')",
 );
+pub static NODE: Need = need("no Node.js in /usr/bin", "os.execl('/usr/bin/node', 'node', '-v')");

@@ -9,7 +9,8 @@ from urllib.parse import urlsplit
 
 class Parrot(http.server.BaseHTTPRequestHandler):
     def do_POST(self):
-        print(self.path, self.rfile.read(int(self.headers["content-length"])).decode())
+        body = self.rfile.read(int(self.headers["content-length"])).decode()
+        print(self.path, body, self.headers["x-api-key"])
         self.send_response(200)
         self.send_header("content-type", "application/json")
         self.end_headers()
@@ -26,5 +27,6 @@ def ask(text, base=None):
     url = urlsplit(base or os.environ["ANTHROPIC_BASE_URL"])
     connection = http.client.HTTPConnection(url.netloc)
     body = json.dumps({"messages": [{"role": "user", "content": text}]})
-    connection.request("POST", f"{url.path}/v1/messages", body)
+    key = {"x-api-key": os.environ.get("ANTHROPIC_API_KEY", "")}
+    connection.request("POST", f"{url.path}/v1/messages", body, key)
     print(connection.getresponse().read().decode())

@@ -1,4 +1,4 @@
-"""A site that speaks HTTPS and HTTP, and a client of its WebSocket."""
+"""A site that speaks HTTPS and HTTP, a proxy, and a client of its WebSocket."""
 
 import gzip
 import os
@@ -7,6 +7,12 @@ import ssl
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+CANNED = {
+    "/oauth/token": b'{"access_token": "access-renewed-5512", '
+    b'"refresh_token": "refresh-renewed-5512", "expires_in": 60}',
+    "/api/graphql": b'{"data": {"repository": {"id": "own", "issue": {"id": "parent"}}}}\n',
+}
 
 
 class Site(BaseHTTPRequestHandler):
@@ -20,7 +26,13 @@ class Site(BaseHTTPRequestHandler):
         login = self.headers.get("authorization", "")
         reply = f"served {login}\n".encode()
         is_socket = self.headers.get("upgrade") == "websocket"
-        self.send_response(101 if is_socket else 200)
+        status = 101 if is_socket else 200
+        if self.path.startswith("/broken") or (
+            self.path.startswith("/private") and not login
+        ):
+            status = 401
+        reply = CANNED.get(self.path, reply)
+        self.send_response(status)
         self.send_header("x-login", login)
         if is_socket:
             self.send_header("upgrade", "websocket")
@@ -36,7 +48,7 @@ class Site(BaseHTTPRequestHandler):
         time.sleep(0.05)
         self.wfile.write(reply[20:])
 
-    do_POST = do_DELETE = do_GET
+    do_POST = do_PUT = do_DELETE = do_GET
 
     def log_message(self, *_):
         pass
@@ -53,6 +65,22 @@ def serve():
     threading.Thread(target=plain.serve_forever, daemon=True).start()
     print(secure.server_port, plain.server_port)
     secure.serve_forever()
+
+
+def proxy():
+    def carry(source, sink):
+        while piece := source.recv(65536):
+            sink.sendall(piece)
+
+    server = socket.create_server(("127.0.0.1", 0))
+    print(f"http://127.0.0.1:{server.getsockname()[1]}")
+    near, _ = server.accept()
+    method, site = near.recv(65536).decode().split()[:2]
+    print(method, site)
+    far = socket.create_connection(tuple(site.split(":")))
+    near.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+    threading.Thread(target=carry, args=(far, near), daemon=True).start()
+    carry(near, far)
 
 
 def listen():
