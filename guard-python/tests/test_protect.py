@@ -156,14 +156,14 @@ def test_a_refused_write_has_no_effect():
     protected = Guard("default").protect(write, writes="path")
     protected("notes")
     with pytest.raises(Refused) as caught:
-        protected(".env")
-    assert Path("notes").exists() and not Path(".env").exists()
-    write(".env")
-    assert Path(".env").exists()
+        protected("../.bashrc")
+    assert Path("notes").exists() and not Path("../.bashrc").exists()
+    write("../.bashrc")
+    assert Path("../.bashrc").exists()
 
     error = pickle.loads(pickle.dumps(caught.value))
-    assert (error.errno, error.rule, str(error)) == (errno.EACCES, "env-files", str(caught.value))
-    assert str(error).endswith(f"/app/.env (rule env-files): {error.reason}")
+    assert (error.errno, error.rule, str(error)) == (errno.EACCES, "start-up-files", str(caught.value))
+    assert str(error).endswith(f"/.bashrc (rule start-up-files): {error.reason}")
 
 
 def test_each_kind_of_request(guarding):

@@ -9,6 +9,7 @@ from samples import TOKEN
 
 def test_files_are_judged_where_they_are(home):
     guard = Guard("default")
+    Path(".env").write_text("A_TOKEN=hunter2")
     Path("link").symlink_to(".env")
     for path in (".env", b".env", home / "app/.env", "link", "../app/.env"):
         assert guard.check_file("read", path).rule == "env-files"
@@ -106,6 +107,7 @@ def test_always_holds_for_the_whole_line_alone(guarding):
 
 def test_a_list_is_followed_as_a_line_is():
     guard = Guard("default")
+    Path(".env").write_text("A_TOKEN=hunter2")
     for rule, command in [
         ("force-push", ["bash", "-c", "git 'push' --force"]),
         ("force-push", ["env", "git", "push", "--force"]),

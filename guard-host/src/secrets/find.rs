@@ -127,6 +127,13 @@ impl Finder {
                 .filter_map(|field| of_field(field, &text[field.span.clone()], is_file))
                 .map(at),
         );
+        // A file may hold nothing but its secret.
+        let is_word = |it: &&str| {
+            it.len() >= 8
+                && it.contains(|it: char| it.is_ascii_digit())
+                && it.trim_end_matches('=').chars().all(|it| is_in_name(it) || "+/".contains(it))
+        };
+        found.extend(Some(text.trim()).filter(|it| is_file && is_word(it)).map(at));
         found.extend(inner_assignments(text).into_iter().map(at));
         found.extend(detectors.find(text.as_bytes()).into_iter().map(|it| Found {
             span: text.floor_char_boundary(it.span.start)..text.ceil_char_boundary(it.span.end),

@@ -66,7 +66,8 @@ impl Name {
 
     /// Whether its value is meant to be shipped to browsers.
     pub fn is_public(&self) -> bool {
-        self.0.iter().any(|it| it.starts_with("publi"))
+        // git's `signingkey` names a key.
+        (self.0 == ["signingkey"] || self.0.iter().any(|it| it.starts_with("publi")))
             && !self.0.iter().any(|it| is_strong(it) && it != "token")
     }
 

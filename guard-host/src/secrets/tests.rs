@@ -37,6 +37,7 @@ fn secrets_are_found_as_people_write_them() {
             "A=mongodb://me:hunter2@db.test/?app=me@a.test\nB=me/other-pw@db.test:1521/orcl",
             &["hunter2", "other-pw"],
         ),
+        ("hunter2-hunter\n", &["hunter2-hunter"]),
         ("SOMETHING=§\nCLIENT_ID=§x", &["§"]),
         ("DB=Server=db;Password=hunter2;Pooling=true", &["hunter2"]),
         ("A=postgres://me:p@ss/w@db:5432/x\nB=me:hunter2@tcp(db:3306)/x", &["p@ss/w", "hunter2"]),
@@ -56,7 +57,7 @@ fn what_an_application_needs_as_it_is_stays() {
         PASSWORD_MIN_LENGTH=12\nTOKEN_TTL_SECONDS=3600\nUSE_AUTH=basic\nAPI_KEY=\nA_KEY=your-key-here\n\
         B_TOKEN=${OTHER}\nC_TOKEN=$(pass show c)\nD_TOKEN=\"$OTHER_TOKEN\"\nSSL_KEY=./certs/a.pem\n\
         CORS_HEADERS=Content-Type,Authorization\nMAX_TOKENS=8000\nGIT_ASKPASS=helper\nPWD=/\n\
-        REPO=ssh://git@a.test/x\nsigningkey = 3AA5C34371567BD2\nlocal key=$1\nREDIS_PASSWORD=null\n\
+        REPO=ssh://git@a.test/x\nlocal key=$1\nREDIS_PASSWORD=null\n\
         TOKEN_URL=https://a.test/oauth/token\nTOKENIZERS_PARALLELISM=yes\nE_SECRET= # none yet\n\
         alias token='gh auth token'\nMY_SSH_KEY=$XDG_CONFIG_HOME/ssh/id\ntoken=$a$b\nLLM_MAX_TOKEN=8192\n\
         TOKEN_ENCODING=cl100k_base\nCORS_CREDENTIALS=include\nCACHE_KEY=users\nAWS_SECRET_ID=prod/db/main\n\
@@ -79,6 +80,7 @@ fn a_local_password_is_kept() {
             "DB_HOST=db.test\nDB_PASSWORD=hunter2\nB=redis://:other@localhost.a.test",
             &["hunter2", "other"],
         ),
+        ("signingkey = 3AA5C34371567BD2", &["=3AA5C34371567BD2"]),
         ("DB=\"Server=localhost,1433;Password=hunter2\"", &["=hunter2"]),
         ("https-proxy=http://me:hunter2@proxy.test\nNEXT_PUBLIC_MAP_KEY=§", &["=hunter2", "=§"]),
     ] {

@@ -15,7 +15,7 @@ fn everyday_work_is_allowed() {
             ("read /home/", "allow list-folders"),
             ("read /home/dev/", "allow list-folders"),
             ("read /home/dev/.cargo/bin/cargo", "allow toolchains"),
-            ("read /home/dev/dotfiles/bashrc", "allow dotfiles"),
+            ("read /home/dev/dotfiles/bashrc", "redact shell-secrets"),
             ("write /home/dev/app/src/main.rs", "allow workspace"),
             ("write /home/dev/app/.env.example", "allow workspace"),
             ("write /home/dev/app/.env.local.sample", "allow workspace"),
@@ -33,13 +33,13 @@ fn everyday_work_is_allowed() {
 fn secrets_and_the_rest_of_the_machine_are_refused() {
     let policy = policy(DEFAULT);
     let cases = [
-        ("read /home/dev/app/.env", "deny env-files"),
-        ("write /tmp/a/.env.production", "deny env-files"),
+        ("read /home/dev/app/.env", "redact env-files"),
+        ("read /tmp/a/.env.production", "redact env-files"),
         ("read /home/dev/.ssh/id_ed25519", "deny keys"),
         ("read /home/dev/.local/share/keyrings/login.keyring", "deny keys"),
         ("read /home/dev/.aws/credentials", "deny cloud-credentials"),
-        ("read /home/dev/.cargo/credentials.toml", "deny tokens"),
-        ("read /home/dev/.config/git/credentials", "deny tokens"),
+        ("read /home/dev/.cargo/credentials.toml", "redact logins"),
+        ("write /home/dev/.config/git/credentials", "deny tokens"),
         ("read /etc/shadow-", "deny passwords"),
         ("read /home/dev/.bash_history", "deny histories"),
         ("read /home/dev/Documents/", "deny default"),

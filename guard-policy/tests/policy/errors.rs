@@ -64,7 +64,11 @@ fn a_bad_rule_is_underlined() {
         ("action: deny, read: /a", "action", "`id` is missing"),
         ("id: a, read: /a", "id", "`action` is missing"),
         ("id: a, action: deny", "id", "applies to nothing"),
-        ("id: a, action: forbid, read: /a", "forbid", "`allow`, `alert`, `ask`, `deny`, `kill`"),
+        (
+            "id: a, action: forbid, read: /a",
+            "forbid",
+            "`allow`, `alert`, `redact`, `ask`, `deny`, `kill`",
+        ),
         ("id: a, action: Dney, read: /a", "Dney", "did you mean `deny`?"),
         ("id: builtin, action: deny, read: /a", "builtin", "reserved"),
         ("id: default, action: deny, read: /a", "default", "reserved"),

@@ -112,11 +112,15 @@ fn ask<'p>(policy: &'p Policy, request: &str, caller: &Caller) -> Answer<'p> {
     answer(policy, judge_with(policy, request, facts(policy, caller)))
 }
 
+const ON_ANY_KEY: [Action; 5] =
+    [Action::Allow, Action::Alert, Action::Ask, Action::Deny, Action::Kill];
+
 fn rule() -> impl Strategy<Value = Rule> {
     select(&["read", "write", "files", "exec", "connect"]).prop_flat_map(|key| {
         let lists = (vec(pattern(key), 1..3), vec(pattern(key), 0..3));
         let terms = (option::of(select(LABELS)), condition(), condition());
-        (select(&Action::ALL), lists, 0..4, terms).prop_map(
+        let actions = if key == "read" { &Action::ALL[..] } else { &ON_ANY_KEY };
+        (select(actions), lists, 0..4, terms).prop_map(
             move |(action, (patterns, mut except), roll, (label, when, unless))| {
                 if roll == 0 && key == "files" && !patterns[0].ends_with('/') {
                     except.push(format!("{}/", patterns[0]));
@@ -176,7 +180,7 @@ proptest! {
 
     #[test]
     fn the_matcher_agrees_with_the_reference(
-        rules in rules(), default in select(&Action::ALL), requests in requests(),
+        rules in rules(), default in select(&ON_ANY_KEY), requests in requests(),
     ) {
         let policy = policy(&text(&rules, default));
         for (request, caller) in &requests {
@@ -188,7 +192,7 @@ proptest! {
     #[test]
     fn order_does_not_matter(
         (rules, shuffled) in rules().prop_flat_map(|r| (Just(r.clone()), Just(r).prop_shuffle())),
-        default in select(&Action::ALL),
+        default in select(&ON_ANY_KEY),
         requests in requests(),
     ) {
         let (one, other) = (policy(&text(&rules, default)), policy(&text(&shuffled, default)));
@@ -200,7 +204,7 @@ proptest! {
 
     #[test]
     fn adding_a_deny_never_grants(
-        mut rules in rules(), new in rule(), default in select(&Action::ALL), requests in requests(),
+        mut rules in rules(), new in rule(), default in select(&ON_ANY_KEY), requests in requests(),
     ) {
         let before = policy(&text(&rules, default));
         rules.insert(rules.len() / 2, Rule { id: "new".into(), action: Action::Deny, ..new });
@@ -215,7 +219,7 @@ proptest! {
 
     #[test]
     fn flattening_keeps_every_verdict(
-        rules in rules(), default in select(&Action::ALL), requests in requests(),
+        rules in rules(), default in select(&ON_ANY_KEY), requests in requests(),
     ) {
         let text = text(&rules, default).replacen('{', r#"{"extends": "default", "#, 1);
         let (original, flat) = (policy(&text), policy(&load(&text).unwrap().to_yaml()));
@@ -226,7 +230,7 @@ proptest! {
 
     #[test]
     fn the_address_list_agrees_with_decide(
-        rules in rules(), default in select(&Action::ALL), addresses in vec(address(), 30),
+        rules in rules(), default in select(&ON_ANY_KEY), addresses in vec(address(), 30),
         caller in caller(),
     ) {
         let policy = policy(&text(&rules, default));

@@ -55,7 +55,7 @@ fn a_project_tightens_and_never_loosens() {
         &compile("extends: default", project, Layers::default()),
         &[
             ("read /home/dev/.ssh/id_rsa", "deny keys"),
-            ("read /tmp/.env", "deny env-files"),
+            ("read /tmp/.env", "redact env-files"),
             ("read /srv/a", "deny default"),
             ("read /usr/a", "alert a"),
             ("write /srv/q", "deny default"),

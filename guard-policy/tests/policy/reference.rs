@@ -62,8 +62,17 @@ pub fn decide<'a>(
     let matching = |wide| in_force().filter(move |r| r.applies(target, wide));
     let granted = default.permits() || matching(false).any(|rule| rule.action.permits());
     let counted = matching(true).filter(|rule| granted || rule.action != Action::Alert);
-    let strictest = counted.rev().max_by_key(|rule| rule.action);
-    let (action, id) = strictest.map_or((default, "default"), |rule| (rule.action, &rule.id));
+    let only_tightens = |rule: &&Rule| {
+        rule.action == Action::Redact
+            && rule.patterns.iter().any(|it| it.trim_start_matches('/').starts_with("**"))
+    };
+    let (tightening, others): (Vec<_>, Vec<_>) = counted.partition(only_tightens);
+    let strictest = others.into_iter().rev().max_by_key(|rule| rule.action);
+    let own = strictest.map_or((default, "default"), |rule| (rule.action, &rule.id));
+    let (action, id) = tightening
+        .first()
+        .filter(|it| it.action > own.0)
+        .map_or(own, |rule| (rule.action, &rule.id));
     let labels = matching(true).filter_map(|rule| rule.label).filter(|_| action < Action::Deny);
     (action, id, labels.collect())
 }

@@ -25,8 +25,8 @@ fn request(address: &str, line: &str, headers: &str) -> String {
 
 fn it_needs_the_token_and_its_own_origin() {
     let (user, other) = (User::new(), User::new());
-    user.run("touch .env").fails();
-    other.run("touch .env").fails();
+    user.run("touch ../.pgpass").fails();
+    other.run("touch ../.pgpass").fails();
     let (_console, address, token) = start(&user);
     let (host, bearer) = (format!("host: {address}"), format!("authorization: Bearer {token}"));
     for (line, headers, status) in [

@@ -243,8 +243,8 @@ fn auto_takes_the_kernel_unless_a_read_asks() {
 
 fn without_the_lsm_auto_takes_the_supervisor() {
     let mut user = User::new();
-    user.set("GUARD_ENGINE", "auto").write(".env", SECRET);
-    user.run("cat .env").prints("").mentions("env-files");
+    user.set("GUARD_ENGINE", "auto").write("../.pgpass", SECRET);
+    user.run("cat ../.pgpass").prints("").mentions("tokens");
     assert_eq!(engine_of_the_run(&user), "supervisor");
     user.guard(&["run", "--engine", "lsm", "touch", "ran"]).exits(125).mentions("LSM");
     assert!(!user.path("ran").exists());

@@ -51,22 +51,22 @@ fn scrape(address: &str) -> String {
 
 fn a_run_is_told_of_and_counted() {
     let ((url, heard), metrics) = (webhook(), "127.0.9.1:9464");
-    let when = "[{rule: env-files}, {ports: 3, within: 1h}]";
+    let when = "[{rule: tokens}, {ports: 3, within: 1h}]";
     let (daemon, file) = daemon(&format!(
         "webhooks: {{url: '{url}', when: {when}}}\nmetrics: {{listen: '{metrics}'}}"
     ));
     let user = daemon.user();
-    user.write(".env", "");
+    user.write("../.pgpass", "");
     let mut run = user.start_paused(
-        "cat .env -- --password=hunter2hunter2; for p in 1 2 3; do : < /dev/tcp/127.0.9.1/$p; done; :",
+        "cat ../.pgpass -- --password=hunter2hunter2; for p in 1 2 3; do : < /dev/tcp/127.0.9.1/$p; done; :",
     );
     until("the live run", || scrape(metrics).contains("\nguard_live_runs 1\n"));
     run.proceed();
     run.finish().exits(0);
     until("the pattern", || heard.lock().unwrap().contains("3 ports tried by one run"));
     let heard = heard.lock().unwrap().clone();
-    assert!(heard.contains("project/.env") && !heard.contains("hunter2"), "{heard}");
-    let verdict = r#"guard_verdicts_total{kind="read",decision="deny",rule="env-files"} 1"#;
+    assert!(heard.contains("/.pgpass") && !heard.contains("hunter2"), "{heard}");
+    let verdict = r#"guard_verdicts_total{kind="read",decision="deny",rule="tokens"} 1"#;
     until("the verdict's count", || scrape(metrics).contains(verdict));
     let text = scrape(metrics);
     assert!(text.contains("_seconds_count ") && !text.contains("_seconds_count 0\n"), "{text}");
@@ -99,12 +99,12 @@ fn no_run_waits_for_the_exporter() {
         exporter.is_some()
     });
     let (user, exporter) = (daemon.user(), exporter.unwrap());
-    user.write(".env", "");
+    user.write("../.pgpass", "");
     kill(exporter, Signal::SIGSTOP).unwrap();
-    user.run("cat .env").fails();
+    user.run("cat ../.pgpass").fails();
     assert_eq!(user.denials().len(), 1);
     kill(exporter, Signal::SIGKILL).unwrap();
-    until("the next exporter's alert", || heard.lock().unwrap().contains("project/.env"));
+    until("the next exporter's alert", || heard.lock().unwrap().contains("/.pgpass"));
 }
 
 fn a_config_can_be_checked_and_tried() {

@@ -61,6 +61,7 @@ fn commands_are_judged_by_what_they_would_do() {
     for file in [".env", "db/kept", "src/a.py"] {
         user.write(file, "");
     }
+    user.write(".env", "A_TOKEN=hunter2");
     symlink(".env", user.path("link")).unwrap();
     let table = [
         (
@@ -248,7 +249,7 @@ fn a_prompt_is_refused_before_the_agent_gives_up() {
 
 fn in_a_run_the_model_hears_of_refusals_once() {
     let user = user_with(&[], "");
-    user.write(".env", "");
+    user.write("../.pgpass", "");
     user.write("quiet", result("Bash", json!({ "stdout": "" })).to_string());
     user.write(
         "loud",
@@ -260,14 +261,14 @@ fn in_a_run_the_model_hears_of_refusals_once() {
     );
     user.write("call", shell("deploy wipe").to_string());
     user.write("own.yaml", "version: 1\nrules: [{ id: wipe, action: deny, exec: deploy wipe }]");
-    let script = "cat .env 2>/dev/null; for event in quiet quiet loud call; do guard hook claude-code <$event; done
+    let script = "cat ../.pgpass 2>/dev/null; for event in quiet quiet loud call; do guard hook claude-code <$event; done
         guard hook codex --policy own.yaml <call";
     let [told, masked, own] = &user.run(script).exits(0).json()[..] else { panic!() };
     assert!(
         told["hookSpecificOutput"]["additionalContext"]
             .as_str()
             .unwrap()
-            .contains(".env (rule env-files)")
+            .contains(".pgpass (rule tokens)")
     );
     assert!(masked.to_string().contains("[redacted:") && !masked.to_string().contains(SECRET));
     assert_eq!(verdict(own), "deny wipe");

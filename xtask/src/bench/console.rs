@@ -12,7 +12,7 @@ use super::fixture::Fixture;
 use crate::shell;
 
 /// Each path is read once, so that none is folded.
-const READS: &str = "cd a; for d in $(seq 1000); do : > $d; done; touch ../.env 2>/dev/null
+const READS: &str = "cd a; for d in $(seq 1000); do : > $d; done; touch /etc/refused 2>/dev/null
     for round in $(seq 1000); do cat [0-9]*; done; rm [0-9]*";
 
 pub fn measure(fixture: &Fixture) -> Result<()> {

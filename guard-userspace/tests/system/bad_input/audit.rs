@@ -13,11 +13,11 @@ fn total(records: &[Record], is_counted: impl Fn(&Record) -> bool) -> u64 {
 
 fn record_names_the_request() {
     let user = User::new();
-    let target = user.write(".env", SECRET);
-    user.run("ln -s .env alias; head -q alias alias alias").fails();
+    let target = user.write(user.home.join(".pgpass"), SECRET);
+    user.run("ln -s ../.pgpass alias; head -q alias alias alias").fails();
     let denials = user.denials();
-    assert_eq!(total(&denials, |record| record.rule == "env-files"), 3, "{denials:?}");
-    let record = denials.iter().find(|record| record.rule == "env-files").unwrap();
+    assert_eq!(total(&denials, |record| record.rule == "tokens"), 3, "{denials:?}");
+    let record = denials.iter().find(|record| record.rule == "tokens").unwrap();
     assert_eq!((&*record.kind, &*record.target), ("read", target.to_str().unwrap()));
     assert_eq!((&record.run, record.uid), (&user.run_name, user.uid));
     assert_eq!(record.argv, ["head", "-q", "alias", "alias", "alias"]);
@@ -81,9 +81,9 @@ fn full_disk_lets_nothing_through() {
     machine::mount_tmpfs(&dir, "mode=755,size=8m").unwrap();
     let daemon = Daemon::start(dir.clone());
     let user = daemon.user();
-    user.write(".env", SECRET);
+    user.write("../.pgpass", SECRET);
     let mut run = user.start_paused(&format!(
-        "exec 2>&-; for n in {{1..{TRIES}}}; do : > ../out$n; done; cat .env; echo tried; read -r"
+        "exec 2>&-; for n in {{1..{TRIES}}}; do : > ../out$n; done; cat ../.pgpass; echo tried; read -r"
     ));
     let filler = dir.join("filler");
     let filled = io::copy(&mut io::repeat(1).take(16 << 20), &mut File::create(&filler).unwrap());
@@ -92,7 +92,7 @@ fn full_disk_lets_nothing_through() {
     assert_eq!(run.expect("tried\n"), "paused\ntried\n");
     assert_eq!(fs::read_dir(&user.home).unwrap().count(), 3, "only the project, rules and journal");
 
-    let late = user.run("cat .env; true");
+    let late = user.run("cat ../.pgpass; true");
     assert!(matches!(late.status.code(), Some(0 | 125)) && late.out.is_empty(), "{late}");
     fs::remove_file(filler).unwrap();
     run.proceed();

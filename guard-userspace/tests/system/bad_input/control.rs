@@ -11,14 +11,14 @@ fn harmless<T>(name: &str, abuse: impl FnOnce(&Daemon) -> T + Send + 'static) ->
     case(name, move || {
         let daemon = Daemon::private();
         let user = daemon.user();
-        user.write(".env", SECRET);
-        let mut run = user.start_paused("cat .env; echo went on");
+        user.write("../.pgpass", SECRET);
+        let mut run = user.start_paused("cat ../.pgpass; echo went on");
         let _kept = abuse(&daemon);
         assert_eq!(user.live_runs(), [&*user.run_name]);
         daemon.user().run("echo new").exits(0).prints("new\n");
         run.proceed();
         run.finish().exits(0).prints("paused\nwent on\n");
-        assert!(user.denials().iter().any(|record| record.rule == "env-files"));
+        assert!(user.denials().iter().any(|record| record.rule == "tokens"));
     })
 }
 

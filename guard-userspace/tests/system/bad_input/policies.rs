@@ -49,7 +49,7 @@ fn explained(
         let mut user = User::new();
         user.set("GUARD_DIR", user.path("no-daemon"));
         user.rules(&["id: careful, action: ask, exec: 'rm -rf', connect: '192.0.2.0/24:22'"]);
-        user.bare("touch .env && ln -s .env alias").exits(0);
+        user.bare("touch ../.pgpass && ln -s ../.pgpass alias").exits(0);
         let command =
             format!("guard policy explain --policy ../rules/policy.yaml --json {question}");
         let done = user.bare(&command);
@@ -60,13 +60,13 @@ fn explained(
 
 fn shown_policy_is_the_same_policy() {
     let user = User::new();
-    user.write(".env", SECRET);
+    user.write("../.pgpass", SECRET);
     user.rules(&["id: extra, action: deny, write: '**/*.lock'"]);
     let show = || user.guard(&["policy", "show", user.policy.to_str().unwrap()]).exits(0);
-    let flat = show().mentions("env-files").mentions("extra").out;
+    let flat = show().mentions("tokens").mentions("extra").out;
     user.write(&user.policy, &flat);
     user.guard(&["policy", "check", user.policy.to_str().unwrap()]).exits(0);
-    user.run("cat .env; touch a.lock b; ls").prints("b\n");
+    user.run("cat ../.pgpass; touch a.lock b; ls").prints("b\n");
 }
 
 fn schema_names_the_keys() {
@@ -102,11 +102,7 @@ pub fn cases() -> Vec<Case> {
         rejected("huge", format!("version: 1\n#{}\n", "x".repeat(5 << 20)), file),
         rejected("deeply_nested", format!("version: 1\nrules: {}", "[".repeat(50_000)), file),
         rejected("alias_bomb", alias_bomb(), file),
-        rejected(
-            "unknown_disabled",
-            "version: 1\nextends: default\ndisable: env-fils\n",
-            "env-files",
-        ),
+        rejected("unknown_disabled", "version: 1\nextends: default\ndisable: env-fils\n", "tokens"),
         bad_rule("misspelt_key", "id: a, action: deny, wirte: /x", "write"),
         bad_rule("repeated_id", "id: probes, action: deny, read: /x", "probes"),
         bad_rule("reserved_id", "id: builtin, action: allow, read: /x", "builtin"),
@@ -118,7 +114,7 @@ pub fn cases() -> Vec<Case> {
         odd_file("endless", "ln -s /dev/zero policy.yaml", file),
         odd_file("link_loop", "ln -s policy.yaml policy.yaml", file),
         odd_file("cyclic", cycle, "b.yaml"),
-        explained("link", "read alias", "deny", "env-files"),
+        explained("link", "read alias", "deny", "tokens"),
         explained("new_file", "write src/new.rs", "allow", "workspace"),
         explained("unlisted", "write /usr/lib/x", "deny", "default"),
         explained("own_policy", "write ../rules/policy.yaml", "deny", "builtin"),

@@ -59,9 +59,10 @@ fn outage(name: &str, end: fn(&mut Daemon)) -> Case {
     case(name, move || {
         let mut daemon = Daemon::private();
         let user = daemon.user();
-        user.write(".env", SECRET);
+        user.write("../.pgpass", SECRET);
         user.rules(&["id: held, action: deny, exec: date, connect: '127.0.0.1:9'"]);
-        let work = "cat .env; date; : > /dev/udp/127.0.0.1/9 && echo sent; touch made; ls made";
+        let work =
+            "cat ../.pgpass; date; : > /dev/udp/127.0.0.1/9 && echo sent; touch made; ls made";
         let (mut run, traces) = start_traced(&user, &daemon.dir, &format!("{work}; read -r"));
         end(&mut daemon);
         run.proceed();
@@ -72,7 +73,7 @@ fn outage(name: &str, end: fn(&mut Daemon)) -> Case {
         until("the records", || refusals_by(&user, "held") == 2);
         user.guard(&["stop", &user.run_name]).exits(0);
         run.wait().dies_of(Signal::SIGKILL);
-        assert_eq!((refusals_by(&user, "env-files"), refusals_by(&user, "held")), (1, 2));
+        assert_eq!((refusals_by(&user, "tokens"), refusals_by(&user, "held")), (1, 2));
         daemon.root.guard(&["audit", "verify"]).exits(0);
         daemon.stop();
         traces.assert_gone();
@@ -82,12 +83,12 @@ fn outage(name: &str, end: fn(&mut Daemon)) -> Case {
 fn run_ends_during_an_outage() {
     let mut daemon = Daemon::private();
     let user = daemon.user();
-    user.write(".env", SECRET);
-    let (run, traces) = start_traced(&user, &daemon.dir, "cat .env; exit 6");
+    user.write("../.pgpass", SECRET);
+    let (run, traces) = start_traced(&user, &daemon.dir, "cat ../.pgpass; exit 6");
     daemon.kill();
     run.finish().exits(6).prints("set\n");
     daemon.restart();
-    until("the records", || refusals_by(&user, "env-files") == 1 && user.live_runs().is_empty());
+    until("the records", || refusals_by(&user, "tokens") == 1 && user.live_runs().is_empty());
     daemon.stop();
     traces.assert_gone();
 }
@@ -126,8 +127,8 @@ fn a_run_ends_with_both_its_keepers() {
 fn a_live_run_holds_its_pins() {
     let mut daemon = Daemon::private();
     let user = daemon.user();
-    user.write(".env", SECRET);
-    let (run, traces) = start_traced(&user, &daemon.dir, "cat .env; echo on");
+    user.write("../.pgpass", SECRET);
+    let (run, traces) = start_traced(&user, &daemon.dir, "cat ../.pgpass; echo on");
     daemon.stop();
     let pins = &traces.left()[0];
     assert_eq!(nix::mount::umount(pins), Err(nix::errno::Errno::EBUSY));
@@ -155,13 +156,13 @@ fn folder_that_a_user_owns_is_refused() {
 
 fn embedded_for_root() {
     let (root, dir) = root_without_daemon();
-    root.write(".env", SECRET);
-    let script = "cat .env; id -u; grep -cE '^Cap(Inh|Prm|Eff|Amb):.0+$' /proc/self/status";
+    root.write("../.pgpass", SECRET);
+    let script = "cat ../.pgpass; id -u; grep -cE '^Cap(Inh|Prm|Eff|Amb):.0+$' /proc/self/status";
     let (run, traces) = start_traced(&root, &dir, script);
     assert_eq!(root.live_runs(), [&*root.run_name]);
     run.finish().exits(0).prints("set\n0\n4\n");
     traces.assert_gone();
-    assert_eq!(refusals_by(&root, "env-files"), 1);
+    assert_eq!(refusals_by(&root, "tokens"), 1);
 }
 
 fn embedded_under_sudo() {
@@ -169,12 +170,12 @@ fn embedded_under_sudo() {
     let id = caller.uid.to_string();
     root.set("SUDO_UID", &id).set("SUDO_GID", &id).set("HOME", &caller.home);
     root.project = caller.project.clone();
-    caller.write(".env", SECRET);
-    let (run, traces) = start_traced(&root, &dir, "cat .env; id -u; id -G; : > made");
+    caller.write("../.pgpass", SECRET);
+    let (run, traces) = start_traced(&root, &dir, "cat ../.pgpass; id -u; id -G; : > made");
     run.finish().exits(0).prints(&format!("set\n{id}\n{id}\n"));
     traces.assert_gone();
     assert_eq!(caller.path("made").metadata().unwrap().uid(), caller.uid);
-    assert!(root.denials().iter().any(|r| r.rule == "env-files" && r.uid == caller.uid));
+    assert!(root.denials().iter().any(|r| r.rule == "tokens" && r.uid == caller.uid));
 }
 
 fn sudo_lends_no_access_to_a_policy() {
@@ -194,9 +195,9 @@ fn embedded_outlives_a_killed_supervisor() {
 
 fn embedded_side_by_side() {
     let ((first, dir), mut second) = (root_without_daemon(), User::root());
-    second.set("GUARD_DIR", &dir).write(".env", SECRET);
+    second.set("GUARD_DIR", &dir).write("../.pgpass", SECRET);
     let (early, _) = start_traced(&first, &dir, "true");
-    let (late, traces) = start_traced(&second, &dir, "cat .env; /bin/echo still guarded");
+    let (late, traces) = start_traced(&second, &dir, "cat ../.pgpass; /bin/echo still guarded");
     early.finish().exits(0);
     late.finish().exits(0).prints("set\nstill guarded\n");
     traces.assert_gone();

@@ -154,8 +154,9 @@ fn doctor() {
 
 fn lsm_engine_works_or_starts_nothing() {
     let user = User::new();
-    user.write(".env", SECRET);
-    let done = user.guard(&["run", "--engine", "lsm", "--", "sh", "-c", "cat .env; echo ran"]);
+    user.write("../.pgpass", SECRET);
+    let done =
+        user.guard(&["run", "--engine", "lsm", "--", "sh", "-c", "cat ../.pgpass; echo ran"]);
     match done.status.code() {
         Some(125) => done.prints("").mentions("LSM"),
         _ => done.exits(0).prints("ran\n"),
