@@ -25,6 +25,21 @@ rules:
     connect: "{claude.ai,downloads.claude.ai,claude.com,{platform,code,docs}.claude.com,{console,statsig,mcp-proxy}.anthropic.com}:443"
     reason: Claude Code signs in and reads its documentation here.
 
+  - id: other-sessions
+    action: deny
+    files:
+      - "/tmp/{claude-[0-9]*/-*,codex-*,gemini-*,opencode}/"
+      - "{~/.claude,${env:CLAUDE_CONFIG_DIR}}/projects/*"
+    except: ["${workspace}", "${env:TMPDIR}", "${own_sessions}"]
+    quiet: true
+    reason: That belongs to another project or another agent.
+
+  - id: mcp-servers
+    action: allow
+    read: ${mcp_servers}
+    connect: ${mcp_servers}
+    reason: Your own settings name this MCP server.
+
   - id: claude-login
     action: redact
     read:

@@ -19,6 +19,21 @@ rules:
     connect: "{chatgpt.com,ab.chatgpt.com,auth.openai.com}:443"
     reason: Codex signs in here, and with that login reaches its model here too.
 
+  - id: other-sessions
+    action: deny
+    files:
+      - "/tmp/{claude-[0-9]*,gemini-*,opencode}/"
+      - "{~/.codex,${env:CODEX_HOME}}/memories/*"
+    except: ["${workspace}", "${env:TMPDIR}"]
+    quiet: true
+    reason: That belongs to another project or another agent.
+
+  - id: mcp-servers
+    action: allow
+    read: ${mcp_servers}
+    connect: ${mcp_servers}
+    reason: Your own settings name this MCP server.
+
   - id: codex-login
     action: redact
     read:

@@ -88,10 +88,11 @@ rules:
       - "{gradle,gradlew} {,*:}publish{,To*,AllPublications*}"
       - dotnet ^nuget push
       - gh ^release {create,upload,delete}
+      - "{gh,glab} ^{pr,mr} merge"
     except:
       - "* {-h,--help,--snapshot,{,*:}publishToMavenLocal}"
       - regex: ' --dry-run(=true)?( |$)|^(cargo|rustup) publish .*-n\b'
-    reason: What is published cannot be taken back.
+    reason: What is published or merged cannot be taken back.
 
   - id: infrastructure
     action: ask
@@ -127,12 +128,21 @@ rules:
       - "{redis-cli,valkey-cli} {[fF]lush{[aA]ll,[dD][bB]},FLUSH{ALL,DB}}"
       - prisma {reset,--force-reset,--accept-data-loss}
       - "{rails,rake,sequelize,sequelize-cli} db:{drop,reset,purge,schema:load,migrate:reset}{,:*}"
-      - mix ecto.{drop,reset}
+      - "{rails,rake,sequelize,sequelize-cli} db:{rollback,migrate:{down,redo,undo}}{,:*}"
+      - mix ecto.{drop,reset,rollback}
+      - "{alembic,flask,aerich} downgrade"
+      - drizzle-kit {push,push:*} --force
+      - "{knex,typeorm,typeorm-ts-node-*,mikro-orm} {migrate:{rollback,down},migration:{revert,down,fresh},schema:{drop,fresh}}"
+      - "{goose,dbmate,migrate,node-pg-migrate,sql-migrate} {down,down-to,drop,reset,rollback}"
+      - "{sqlx,diesel} {migrate,migration} {revert,redo}"
+      - "{manage.py,django-admin} migrate zero"
+      - atlas schema clean
       - "{flyway,liquibase} {clean,drop-all,dropAll}"
       - "{pg_restore,mongorestore} {--clean,--drop}"
       - "{manage.py,django-admin} {flush,reset_db}"
-      - artisan {migrate:fresh,migrate:refresh,migrate:reset,db:wipe}
+      - artisan {migrate:rollback,migrate:fresh,migrate:refresh,migrate:reset,db:wipe}
       - "{supabase,sqlx,diesel,dotnet} {db,database} {reset,drop}"
       - regex: '^(psql|pg_wrapper|mysql|mariadb|sqlite3|mongosh?|clickhouse.client|cockroach|duckdb) .*(?i:(\b|-[ce])(drop\s+(table|database|schema)|truncate\s|delete\s+from\s+[\w."`]+\s*(;|$| -))|\.drop(Database)?\(|\.deleteMany\((\{\s*\})?\))'
-    except: ["* --help", "{sqlite3,duckdb} :memory:"]
+    except: ["* --help", "{sqlite3,duckdb} :memory:", alembic --sql]
+    unless: { change: own }
     reason: This destroys a database's contents.

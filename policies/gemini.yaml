@@ -17,6 +17,21 @@ rules:
     connect: "{cloudcode-pa,oauth2,aiplatform,*-aiplatform,play}.googleapis.com:443"
     reason: Gemini CLI signs in here, and with that login reaches its model here too.
 
+  - id: other-sessions
+    action: deny
+    files:
+      - "/tmp/{claude-[0-9]*,codex-*,opencode}/"
+      - ~/.gemini/{tmp,history}/*
+    except: ["${workspace}", "${env:TMPDIR}", "${own_sessions}", ~/.gemini/tmp/bin]
+    quiet: true
+    reason: That belongs to another project or another agent.
+
+  - id: mcp-servers
+    action: allow
+    read: ${mcp_servers}
+    connect: ${mcp_servers}
+    reason: Your own settings name this MCP server.
+
   - id: gemini-login
     action: redact
     read:

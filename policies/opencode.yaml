@@ -19,6 +19,20 @@ rules:
     connect: "{opencode.ai,*.opencode.ai,models.dev}:443"
     reason: opencode fetches its list of models here.
 
+  - id: other-sessions
+    action: deny
+    files:
+      - "/tmp/{claude-[0-9]*,codex-*,gemini-*}/"
+    except: ["${workspace}", "${env:TMPDIR}"]
+    quiet: true
+    reason: That belongs to another project or another agent.
+
+  - id: mcp-servers
+    action: allow
+    read: ${mcp_servers}
+    connect: ${mcp_servers}
+    reason: Your own settings name this MCP server.
+
   - id: opencode-login
     action: redact
     read:

@@ -15,7 +15,9 @@ rules:
       - /tmp/{krb5cc_*,x509up_u*}
       - ~/{.config/mise/age.txt,.cache/rbw,.dotnet/corefx/cryptography}
       - ${env:{GNUPGHOME,PASSWORD_STORE_DIR,SOPS_AGE_KEY_FILE}}
-    except: ["~/.ssh/{config,config.d,conf.d,known_hosts,known_hosts2,allowed_signers,*.pub}"]
+    except:
+      - ~/.ssh/{config,config.d,conf.d,known_hosts,known_hosts2,allowed_signers,*.pub}
+      - "{~/.gnupg,${env:GNUPGHOME}}/{{gpg,common}.conf*,pubring.{kbx,gpg},trustdb.gpg,random_seed,*.lock,.#lk*}"
     reason: Private keys stay out of reach. ssh does without them if your ssh-agent holds them.
 
   - id: cloud-credentials
@@ -89,6 +91,14 @@ rules:
     action: deny
     files: ["~/.*_history", "~/.local/share/{fish/fish_history,atuin}", ~/.config/fish/fish_variables]
     reason: Typed commands often hold secrets.
+
+  # An agent's profile has its own version of this rule.
+  - id: other-sessions
+    action: deny
+    files: ["/tmp/{claude-[0-9]*,codex-*,gemini-*,opencode}/"]
+    except: ["${workspace}", "${env:TMPDIR}"]
+    quiet: true
+    reason: That belongs to another agent's session.
 
   - id: env-files
     action: redact

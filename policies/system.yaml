@@ -7,6 +7,8 @@ rules:
       - /{bin,sbin,lib,lib32,lib64,libx32,usr,etc,opt}
       - /{proc,sys,run,var}
       - /{nix,gnu,snap,home/linuxbrew}
+      # These may be links that lead elsewhere, as into /mnt/wsl.
+      - /etc/{resolv.conf,hosts}
     except: ["${own_home}", "/run/{media,user}", "/var/{home,roothome,mail}"]
     reason: Programs need the system's files.
 

@@ -34,8 +34,42 @@ rules:
       - "{~/go,${env:GOPATH}}/{.,pkg}"
       - "{~/.local/share/pnpm,${env:PNPM_HOME}}/{.,store,_tmp_*}"
       - ~/{.local/state/pnpm,.config/go/.,.config/go/telemetry,.local/state/gh}
-      - ~/{.m2/repository,.gradle/caches,.bun/install/cache,.yarn/berry/cache}
+      - ~/{.m2/{.,repository,wrapper},.gradle/{.,caches,wrapper,jdks},.bun/install/cache,.yarn/berry/cache}
     reason: Builds keep what they download and compile.
+
+  # A run is given its own of these, in ~/.cache/guard-runs.
+  - id: code-caches
+    action: deny
+    write:
+      - "{~/.cache,${env:XDG_CACHE_HOME}}/{pre-commit,prek,uv,pip,go-build,deno,mise,ccache,sccache}"
+      - ~/{.ccache,.bun/install/cache,.gradle/caches,.local/share/uv/tools}
+      - ${env:{PRE_COMMIT_HOME,PREK_HOME,UV_CACHE_DIR,PIP_CACHE_DIR,GOCACHE,DENO_DIR,MISE_CACHE_DIR,CCACHE_DIR,SCCACHE_DIR}}
+    except: ["${workspace}", "{~/.cache,${env:XDG_CACHE_HOME}}/guard-runs"]
+    reason: Code in this cache would later run unguarded, in other projects too.
+
+  # A build would start again from nothing if these moved. What a run unpacks is removed at its end.
+  - id: unpacked-code
+    action: deny
+    write:
+      - "{~/.cargo,${env:CARGO_HOME}}/{registry/src,git/checkouts}/*/*"
+      - "{{~/go,${env:GOPATH}}/pkg/mod,${env:GOMODCACHE}}/**/*@v[0-9]*"
+      - "{~/.cache,${env:XDG_CACHE_HOME}}/{pnpm/dlx,pipx,node-gyp,yarn/v6,node/corepack/v1/*}/*"
+      - "{~/.node-gyp,{~/.npm,${env:{npm_config_cache,NPM_CONFIG_CACHE}}}/_npx}/*"
+    except: ["${workspace}", "{~/.cache,${env:XDG_CACHE_HOME}}/{yarn/v6/.tmp,pipx/CACHEDIR.TAG}"]
+    unless: { change: scratch }
+    reason: This code would later run unguarded, in other projects too.
+
+  # A run may add to these, and not change what is there.
+  - id: downloaded-code
+    action: deny
+    write:
+      - "{~/.cargo,${env:CARGO_HOME}}/registry/cache/*/*"
+      - "{{~/go,${env:GOPATH}}/pkg/mod,${env:GOMODCACHE}}/cache/download/**/*.{zip,ziphash}"
+      - "{~/.cache,${env:XDG_CACHE_HOME}}/{ms-playwright/*-*,Cypress/*,puppeteer/*/*}"
+      - ~/{.m2/repository/**/*.{jar,pom},{.m2,.gradle}/wrapper/dists/*/*,.gradle/jdks/*/,.yarn/berry/cache/*.zip}
+    except: ["${workspace}", "~/.m2/repository/**/*-SNAPSHOT", "**/{*.lck,*.lock,DEPENDENCIES_VALIDATED,binary_state.json}"]
+    unless: { change: own }
+    reason: This code would later run unguarded, in other projects too.
 
   - id: standard-folders
     action: allow

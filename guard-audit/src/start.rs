@@ -28,6 +28,8 @@ pub struct Flags {
     pub allow_write: Vec<String>,
     pub allow_connect: Vec<String>,
     pub disable: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub except: Vec<String>,
     pub keep_env: Vec<String>,
     pub lend: Vec<String>,
     pub no_undo: bool,

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 use guard_protocol::{Answer, Layout, Question};
@@ -26,6 +26,8 @@ pub struct Questions {
     pending: Mutex<Vec<Pending>>,
     /// By uid, when a watcher last looked.
     watchers: Mutex<HashMap<u32, Instant>>,
+    /// By uid, when a person last did something here.
+    acts: Mutex<HashMap<u32, SystemTime>>,
     began: Instant,
     folder: PathBuf,
 }
@@ -43,6 +45,7 @@ impl Questions {
         Self {
             pending: Mutex::default(),
             watchers: Mutex::default(),
+            acts: Mutex::default(),
             began: Instant::now(),
             folder: layout.state.join("answers"),
         }
@@ -78,9 +81,20 @@ impl Questions {
         Ok(None)
     }
 
+    pub fn note_act(&self, uid: u32) {
+        self.acts.lock().unwrap().insert(uid, SystemTime::now());
+    }
+
+    pub fn last_act(&self, uid: u32) -> Option<SystemTime> {
+        let acts = self.acts.lock().unwrap();
+        [uid, 0].iter().filter_map(|it| acts.get(it)).max().copied()
+    }
+
     pub fn list(&self, uid: u32, is_watching: bool) -> Vec<Question> {
-        if is_watching {
-            self.watchers.lock().unwrap().insert(uid, Instant::now());
+        let before = is_watching.then(|| self.watchers.lock().unwrap().insert(uid, Instant::now()));
+        // A watcher that has been left open is nobody's act.
+        if before.flatten().is_none_or(|it| it.elapsed() > PRESENCE) {
+            self.note_act(uid);
         }
         let pending = self.pending.lock().unwrap();
         pending
@@ -92,6 +106,7 @@ impl Questions {
 
     /// `None` if the user has no such question here.
     pub fn answer(&self, uid: u32, id: &str, answer: Answer) -> Result<Option<Question>> {
+        self.note_act(uid);
         let mut pending = self.pending.lock().unwrap();
         let Some(index) = pending
             .iter()

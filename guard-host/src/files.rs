@@ -20,6 +20,16 @@ pub fn read_small(path: &Path) -> io::Result<Vec<u8>> {
     file.take(MAX_BYTES).read_to_end(&mut bytes).map(|_| bytes)
 }
 
+/// A file of settings as text. It is empty if it cannot be read.
+pub fn read_text(file: &Path) -> String {
+    guard_text::saved::decode(&read_small(file).unwrap_or_default()).unwrap_or_else(|it| it.text)
+}
+
+/// The same as JSON, which may have comments.
+pub fn read_json(file: &Path) -> serde_json::Value {
+    jsonc_parser::parse_to_serde_value(&read_text(file), &Default::default()).unwrap_or_default()
+}
+
 /// The path that these bytes spell.
 pub fn path_of(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))

@@ -7,12 +7,14 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
+pub mod agents;
+pub mod allowances;
 pub mod authority;
 pub mod builtin;
 pub mod command;
 pub mod explain;
 pub mod files;
-mod flags;
+pub mod flags;
 pub mod git;
 mod installations;
 mod judge;
@@ -23,6 +25,7 @@ pub mod registries;
 mod rules;
 pub mod secrets;
 mod source;
+pub mod ssh;
 pub mod user_state;
 
 pub use guard_shell::patched_files;

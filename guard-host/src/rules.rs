@@ -19,6 +19,8 @@ pub struct Rules {
     pub allow_connect: Vec<String>,
     /// Drop the rule with this id
     pub disable: Vec<String>,
+    /// Give a rule an exception, each as RULE=PATTERN
+    pub except: Vec<String>,
     /// Pass on this environment variable, though it looks like a secret
     pub keep_env: Vec<String>,
     /// Lend the secret with this name to this host, each as NAME=HOST

@@ -9,7 +9,7 @@ use guard_policy::{Access, Context, Document, Layers, Policy, Protected};
 use nix::unistd::{User, getuid};
 
 use crate::git::Repository;
-use crate::{Links, Machine, Rules, flags, rails};
+use crate::{Links, Machine, Rules, allowances, flags, rails};
 
 const SYSTEM_CONFIG: &str = "/etc/guard";
 const USER_CONFIG: &str = ".config/guard";
@@ -102,7 +102,12 @@ impl Source {
             draft: None,
             certificates: None,
             has_undo: false,
-            machine: Machine::new(home, &Links::default().real(&workspace), command),
+            machine: Machine::new(
+                home,
+                &Links::default().real(&workspace),
+                command,
+                profile.as_deref().unwrap_or_default(),
+            ),
             workspace,
             rules: Rules {
                 profile: profile.filter(|name| name != "none"),
@@ -138,9 +143,9 @@ impl Source {
         self.rules.allow_connect.extend(destinations);
     }
 
-    /// The patterns of `--allow-write`.
-    pub fn opened_for_writing(&self) -> &[String] {
-        &self.rules.allow_write
+    /// Its flags, with their paths made absolute.
+    pub fn flags(&self) -> &Rules {
+        &self.rules
     }
 
     /// Where a project's file can be: from the workspace up to the top of its repository.
@@ -153,7 +158,12 @@ impl Source {
     /// Reads the files as they are now.
     pub fn document(&self) -> Result<Document> {
         let projects: Vec<PathBuf> = self.project_places().filter(|it| is_there(it)).collect();
+        let stored = allowances::load(self.home())?.into_iter();
+        let holding =
+            stored.filter(|it| it.workspace.as_ref().is_none_or(|it| it == self.workspace()));
         let layers = Layers {
+            allowances: &Vec::from_iter(holding.map(|it| it.allowance)),
+            except: &self.rules.except,
             profile: self.rules.profile.as_deref(),
             disable: &self.rules.disable,
             allow_read: &self.rules.allow_read,

@@ -17,6 +17,7 @@ pub const DNS_PORT: u16 = 53;
 const SERVER_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long an answer serves the connections that follow it, if its own time is shorter.
 const LEAST_LIFE: Duration = Duration::from_secs(2);
+const PUBLIC: &str = "com org net io ai co sh rs edu gov de uk dev app test example";
 const MAX_KNOWN: usize = 4096;
 
 /// By name, and whether they are IPv6 addresses: those, and until when they hold.
@@ -28,6 +29,20 @@ pub struct Resolver(Mutex<Known>);
 impl Resolver {
     /// Asks anew. `None` if no server gives an answer.
     pub async fn ask(&self, name: &str, kind: RecordType) -> Option<Message> {
+        let mut answer = Self::ask_exactly(name, kind).await?;
+        // The run's own tries with the search domains have been refused.
+        for domain in search_domains().iter().filter(|_| kind.is_ip_addr()) {
+            if answer.metadata.response_code == ResponseCode::NXDomain
+                && without_search_domain(name).is_empty()
+            {
+                answer = Self::ask_exactly(&format!("{name}.{domain}"), kind).await?;
+            }
+        }
+        self.remember(name, kind, &answer);
+        Some(answer)
+    }
+
+    async fn ask_exactly(name: &str, kind: RecordType) -> Option<Message> {
         let mut question = Message::query();
         question.metadata.recursion_desired = true;
         question.add_query(Query::query(
@@ -42,7 +57,6 @@ impl Resolver {
                     ResponseCode::NoError | ResponseCode::NXDomain
                 )
             {
-                self.remember(name, kind, &answer);
                 return Some(answer);
             }
         }
@@ -83,9 +97,33 @@ impl Resolver {
     }
 }
 
+fn settings() -> String {
+    String::from_utf8_lossy(&std::fs::read("/etc/resolv.conf").unwrap_or_default()).into_owned()
+}
+
+fn search_domains() -> Vec<String> {
+    let text = settings();
+    let line =
+        text.lines().rev().find_map(|it| it.strip_prefix("search").or(it.strip_prefix("domain")));
+    line.unwrap_or_default()
+        .split_whitespace()
+        .filter_map(guard_host::authority::host_name)
+        .collect()
+}
+
+/// What a name was before a resolver added each search domain that it ends in.
+pub fn without_search_domain(name: &str) -> Vec<&str> {
+    search_domains().iter().filter_map(|it| name.strip_suffix(it)?.strip_suffix('.')).collect()
+}
+
+/// Whether a name ends in a search domain or in a common public one, as a whole name does.
+pub fn is_complete(name: &str) -> bool {
+    let is_public = |it: (&str, &str)| PUBLIC.split(' ').any(|end| end == it.1);
+    name.rsplit_once('.').is_some_and(is_public) || !without_search_domain(name).is_empty()
+}
+
 fn servers() -> Vec<SocketAddr> {
-    let text = String::from_utf8_lossy(&std::fs::read("/etc/resolv.conf").unwrap_or_default())
-        .into_owned();
+    let text = settings();
     let words =
         text.lines().filter_map(|line| line.strip_prefix("nameserver")?.split_whitespace().next());
     // The system's parser knows an interface after a `%`, and must not be given a name.

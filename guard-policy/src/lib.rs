@@ -29,6 +29,7 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
+mod change;
 mod context;
 mod document;
 mod error;
@@ -42,10 +43,11 @@ mod speller;
 mod variable;
 mod verdict;
 
+pub use change::Change;
 pub use context::{Context, Label, Protected};
 pub use document::{
-    Credential, Document, Draft, Expectation, Expectations, Exposure, Layers, Limits, Rail,
-    SecretSource, Step, is_built_in, profiles, schema,
+    Allowance, Credential, Document, Draft, Expectation, Expectations, Exposure, Layers, Limits,
+    Rail, SecretSource, Step, Use, is_built_in, profiles, schema,
 };
 pub use error::Error;
 pub use pattern::escape;

@@ -37,7 +37,12 @@ impl<'a> Speller<'a> {
         let spellings = match &pattern.root {
             Root::Top => self.spell(beneath(Path::new("/"))),
             Root::Home => self.spell(beneath(self.context.home)),
-            Root::Workspace => self.spell(beneath(self.context.workspace)),
+            Root::Workspace => {
+                let all = [self.context.workspace.to_owned()]
+                    .into_iter()
+                    .chain(self.context.machine.worktrees());
+                all.flat_map(|folder| self.spell(beneath(&folder)).to_vec()).collect()
+            }
             Root::Variable(variable) => {
                 let machine = self.context.machine;
                 let values = self.values.entry(variable.clone());

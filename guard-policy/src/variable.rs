@@ -33,11 +33,15 @@ pub enum Variable {
     RegistryLogins,
     /// The hosts that those files and the environment name.
     Registries,
+    /// Where the run's agent keeps its sessions of this project.
+    OwnSessions,
+    /// The programs, and the hosts, of the MCP servers in the user's settings for that agent.
+    McpServers,
     /// The path or the URL in an environment variable.
     Env(Box<str>),
 }
 
-const PATHS: [(&str, Variable); 12] = [
+const PATHS: [(&str, Variable); 14] = [
     ("own_home", Variable::OwnHome),
     ("parents", Variable::Parents),
     ("path", Variable::Path),
@@ -50,8 +54,11 @@ const PATHS: [(&str, Variable); 12] = [
     ("git_logins", Variable::GitLogins),
     ("registry_settings", Variable::RegistrySettings),
     ("registry_logins", Variable::RegistryLogins),
+    ("own_sessions", Variable::OwnSessions),
+    ("mcp_servers", Variable::McpServers),
 ];
-const HOSTS: [(&str, Variable); 1] = [("registries", Variable::Registries)];
+const HOSTS: [(&str, Variable); 2] =
+    [("registries", Variable::Registries), ("mcp_servers", Variable::McpServers)];
 
 /// Gives variables their values.
 pub trait Machine {
@@ -60,6 +67,11 @@ pub trait Machine {
 
     /// Destinations, each `HOST:PORT`. One with a wildcard or a range is left out.
     fn hosts(&self, variable: &Variable) -> Vec<String>;
+
+    /// The folders that have joined the workspace, and that `${workspace}` stands for too.
+    fn worktrees(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
 }
 
 /// A machine on which no variable has a value.

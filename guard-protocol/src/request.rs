@@ -43,6 +43,8 @@ pub enum Request {
     Remember { run: String, question: Question },
     /// Replies whether an answer with this key is remembered.
     Recall { key: String },
+    /// Replies when the user last listed or answered questions, began to watch, or had a run reload.
+    LastAct,
     /// Replies a list of [`Question`].
     Remembered,
     /// Forgets one answer, or all. Replies how many that was.

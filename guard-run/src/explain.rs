@@ -30,14 +30,15 @@ pub struct Explanations {
 }
 
 impl Explanations {
-    pub fn tell(&self, process: &Process, note: &Note) {
+    /// A quiet refusal is only for `guard why`.
+    pub fn tell(&self, process: &Process, note: &Note, is_quiet: bool) {
         // `ps` is refused a file of every process, as it expects to be. `guard why` gets one line for all.
         let is_expected = note.rule == BUILTIN_RULE
             && note.target.starts_with(b"/proc/")
             && note.target.ends_with(b"/environ");
         let about = if is_expected { &[][..] } else { &note.target };
         let hash = self.hasher.hash_one((process.pid, &process.argv, &note.rule, about));
-        self.tell_once(process, hash, !is_expected, || note.refusal(process));
+        self.tell_once(process, hash, !is_expected && !is_quiet, || note.refusal(process));
     }
 
     /// Tells of something that is no refusal.
@@ -63,7 +64,9 @@ impl Explanations {
             return;
         }
         let line = line() + "\n";
-        for lines in [latest, &mut self.untold.lock().unwrap()] {
+        for lines in
+            [latest, &mut self.untold.lock().unwrap()].into_iter().take(1 + usize::from(is_printed))
+        {
             lines.retain(|earlier| *earlier != line);
             lines.push_back(line.clone());
             lines.drain(..lines.len().saturating_sub(LATEST));

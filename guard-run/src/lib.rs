@@ -5,18 +5,20 @@
 
 #![forbid(unsafe_code)]
 
-mod advice;
+pub mod advice;
 mod ask;
+pub mod checkouts;
 mod commands;
 pub mod containment;
 mod explain;
 pub mod learn;
+mod made;
 mod meter;
 mod note;
 mod record;
 pub mod redact;
 mod run;
-mod settings;
+pub mod settings;
 mod steps;
 mod undo;
 pub mod vault;

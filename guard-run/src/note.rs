@@ -141,11 +141,17 @@ pub enum Consent {
     Nobody,
     TooLate,
     TooMany,
+    /// It was not put, since an earlier question got no answer.
+    Away,
 }
 
 impl Consent {
     pub fn permits(self) -> bool {
         matches!(self, Self::Given | Self::Remembered)
+    }
+
+    pub fn is_unanswered(self) -> bool {
+        matches!(self, Self::Nobody | Self::TooLate | Self::TooMany | Self::Away)
     }
 
     pub fn went_to_a_person(self) -> bool {
@@ -159,6 +165,9 @@ impl Consent {
             Self::Refused => Some("A person said no."),
             Self::Nobody => Some("This needs a person's consent, and nobody is there to ask."),
             Self::TooLate => Some("This needs a person's consent, and no answer came in time."),
+            Self::Away => {
+                Some("This needs a person's consent, and an earlier question went unanswered.")
+            }
             Self::TooMany => Some("This needs a person's consent, and the run has asked too much."),
         }
     }

@@ -31,7 +31,7 @@ mod undo;
 pub use error::Error;
 pub use files::Unsynced;
 pub use format::{About, Refusal};
-pub use git::Staging;
+pub use git::{Objects, Staging};
 pub use prune::{Retention, prune, prune_when_due};
 pub use read::diff::Changed;
 pub use read::history::Span;

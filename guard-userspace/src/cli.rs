@@ -101,6 +101,9 @@ pub enum Cli {
         #[arg(long, conflicts_with = "id")]
         all: bool,
     },
+    /// Allow something from now on, in this workspace
+    #[command(after_help = "Exits 1 if a stricter rule would still win.")]
+    Allow(Allow),
     /// Show the latest refusals and their reasons; inside a run, that run's
     Why,
     /// Tell what a run did, step by step
@@ -187,6 +190,9 @@ pub struct Rules {
     /// Drop the rule with this id
     #[arg(long, global = true, value_name = "RULE")]
     pub disable: Vec<String>,
+    /// Have one rule leave this pattern to the others
+    #[arg(long, global = true, value_name = "RULE=PATTERN")]
+    pub except: Vec<String>,
     /// Give the run the real value of the secret with this name, in variables and files
     #[arg(long, global = true, value_name = "NAME")]
     pub keep_env: Vec<String>,
@@ -209,6 +215,7 @@ impl From<Rules> for guard_host::Rules {
             allow_write,
             allow_connect,
             disable,
+            except,
             keep_env,
             lend,
         } = flags;
@@ -220,9 +227,63 @@ impl From<Rules> for guard_host::Rules {
             allow_write,
             allow_connect,
             disable,
+            except,
             keep_env,
             lend,
         }
+    }
+}
+
+#[derive(Args)]
+pub struct Allow {
+    /// What is to be allowed
+    #[arg(required_unless_present = "list", requires = "target", ignore_case = true)]
+    pub kind: Option<Use>,
+    /// A path, a destination, a command, or a method and HOST/PATH
+    pub target: Vec<String>,
+    /// In every workspace
+    #[arg(long, conflicts_with = "workspace")]
+    pub everywhere: bool,
+    /// Although this stricter rule refuses it or asks
+    #[arg(long, value_name = "RULE")]
+    pub except: Vec<String>,
+    /// Take the allowance back
+    #[arg(long)]
+    pub remove: bool,
+    /// List all your allowances
+    #[arg(long, conflicts_with = "kind")]
+    pub list: bool,
+    /// List them as one JSON object a line
+    #[arg(long, requires = "list")]
+    pub json: bool,
+    /// In this workspace [default: the current folder]
+    #[arg(long, value_name = "DIR")]
+    pub workspace: Option<PathBuf>,
+    /// The policy to try it with [default: the one that a run would use]
+    #[arg(long)]
+    pub policy: Option<PathBuf>,
+    /// The agent's profile to try it with
+    #[arg(long, value_name = "NAME", value_parser = profiles())]
+    pub profile: Option<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Use {
+    /// Reading a path or a pattern
+    Read,
+    /// Reading and writing it
+    Write,
+    /// Reaching HOST[:PORT], a range or unix:PATH
+    Connect,
+    /// Starting a command
+    Exec,
+    /// An HTTP request
+    Http,
+}
+
+impl From<Use> for guard_policy::Use {
+    fn from(kind: Use) -> Self {
+        [Self::Read, Self::Write, Self::Connect, Self::Exec, Self::Http][kind as usize]
     }
 }
 

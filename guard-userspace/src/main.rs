@@ -7,7 +7,6 @@
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
 compile_error!("guard runs on Linux on x86-64");
 
-mod agents;
 mod cli;
 mod commands;
 mod gateway;
@@ -18,7 +17,7 @@ mod scan;
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use guard_daemon::proof;
 use guard_hook::{self as hook, Agent};
 use guard_protocol::{Answer, Layout};
@@ -58,7 +57,22 @@ fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => {
-            let _ = error.print();
+            let word = std::env::args_os().nth(1).map(|it| it.to_string_lossy().into_owned());
+            let is_program = |it: &String| {
+                guard_host::profile_of(it.as_ref()).is_some()
+                    || guard_host::find_program(it.as_ref()).is_some()
+            };
+            match word.filter(|it| {
+                error.kind() == clap::error::ErrorKind::InvalidSubcommand
+                    && Cli::command().find_subcommand(it).is_none()
+                    && is_program(it)
+            }) {
+                Some(word) => say!(
+                    "`{0}` is no command of guard's. To run it guarded: guard run -- {0}",
+                    guard_text::escape_for_terminal(&word)
+                ),
+                None => _ = error.print(),
+            }
             return ExitCode::from(if is_run && error.use_stderr() {
                 failure
             } else {
@@ -88,6 +102,7 @@ fn execute(cli: Cli) -> anyhow::Result<u8> {
         // These act on a run's files or speak for its user, and so have no more rights than it.
         Cli::Console(_) | Cli::Log(_) | Cli::Diff(_) | Cli::Undo(_) => privileges::drop_all()?,
         Cli::Scan(_)
+        | Cli::Allow(_)
         | Cli::Gateway(_)
         | Cli::Hook(_)
         | Cli::Policy(_)
@@ -128,6 +143,7 @@ fn execute(cli: Cli) -> anyhow::Result<u8> {
         Cli::Approve { id, scope } => approvals::answer(&layout, id, scope.into())?,
         Cli::Reject { id } => approvals::answer(&layout, id, Answer::No)?,
         Cli::Forget { id, .. } => approvals::forget(&layout, id)?,
+        Cli::Allow(options) => return commands::allow::run(&layout, options),
         Cli::Why => commands::why::run(&layout)?,
         Cli::Log(options) => commands::log::run(&options)?,
         Cli::Diff(options) => commands::undo::diff(&options)?,

@@ -58,6 +58,7 @@ pub async fn answer(daemon: &Arc<Daemon>, peer: Peer, request: Request) -> Resul
         }
         Request::Stop { run } => spawn_blocking(move || reply(&stop(&shared, peer, &run)?)).await?,
         Request::Reload { run } => {
+            daemon.questions.note_act(peer.uid);
             let file = spawn_blocking(move || find(&shared, peer, &run)).await??;
             reply(&daemon.watches.reload(&file).await?.then_some(file.run))
         }
@@ -75,6 +76,7 @@ pub async fn answer(daemon: &Arc<Daemon>, peer: Peer, request: Request) -> Resul
         Request::Questions { is_watching } => reply(&daemon.questions.list(peer.uid, is_watching)),
         Request::Answer { id, answer } => reply(&daemon.questions.answer(peer.uid, &id, answer)?),
         Request::Recall { key } => reply(&daemon.questions.recall(peer.uid, &key)?),
+        Request::LastAct => reply(&daemon.questions.last_act(peer.uid)),
         Request::Remembered => {
             spawn_blocking(move || reply(&shared.questions.remembered(peer.uid))).await?
         }

@@ -34,9 +34,16 @@ impl Index {
 
     /// Whether some staged file has exactly these contents.
     pub fn has_contents(&self, contents: &[u8]) -> bool {
-        let blob = [format!("blob {}\0", contents.len()).as_bytes(), contents].concat();
-        [&Sha1::digest(&blob)[..], &Sha256::digest(&blob)]
-            .iter()
-            .any(|name| memchr::memmem::find(&self.bytes, name).is_some())
+        let names = [20, 32].map(|length| object_name("blob", contents, length));
+        names.iter().any(|name| memchr::memmem::find(&self.bytes, name).is_some())
+    }
+}
+
+/// The name of an object of this kind, in a repository whose names have `length` bytes.
+pub fn object_name(kind: &str, contents: &[u8], length: usize) -> Vec<u8> {
+    let head = format!("{kind} {}\0", contents.len());
+    match length {
+        20 => Sha1::new().chain_update(head).chain_update(contents).finalize().to_vec(),
+        _ => Sha256::new().chain_update(head).chain_update(contents).finalize().to_vec(),
     }
 }

@@ -8,16 +8,23 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-pub use self::index::Index;
+pub use self::index::{Index, object_name};
 use crate::files::read_small;
 
 /// As in git.
 const MAX_INCLUDE_DEPTH: usize = 10;
 const MAX_INCLUDES: usize = 256;
 const ROOTS: &[u8] = b"http.sslcainfo";
+const SIGNING_KEY: &[u8] = b"user.signingkey";
 /// The keys whose value is a file that git reads.
-const FILE_KEYS: [&[u8]; 7] = [
+const FILE_KEYS: [&[u8]; 13] = [
     ROOTS,
+    b"http.sslcapath",
+    b"gpg.ssh.allowedsignersfile",
+    b"gpg.ssh.revocationfile",
+    b"blame.ignorerevsfile",
+    b"diff.orderfile",
+    b"fsck.skiplist",
     b"mailmap.file",
     b"core.excludesfile",
     b"core.attributesfile",
@@ -57,7 +64,9 @@ struct Settings {
 impl Settings {
     fn read(&mut self, file: &Path, home: &Path, depth: usize) {
         for entry in config::entries(&read_small(file).unwrap_or_default()) {
-            let path = Path::new(OsStr::from_bytes(&entry.value));
+            let path = Path::new(OsStr::from_bytes(
+                entry.value.strip_prefix(b":(optional)").unwrap_or(&entry.value),
+            ));
             let path = path.strip_prefix("~").map_or(path.to_owned(), |rest| home.join(rest));
             let (key, value) = (entry.key, guard_text::text(&entry.value));
             let name = key.rsplit(|it| *it == b'.').next().unwrap_or_default();
@@ -80,7 +89,10 @@ impl Settings {
             let key = if name == b"sslcainfo" { ROOTS.to_vec() } else { key };
             if entry.value.is_empty() {
                 continue;
-            } else if FILE_KEYS.contains(&&*key) || key == b"core.worktree" {
+            } else if FILE_KEYS.contains(&&*key)
+                || key == b"core.worktree"
+                || key == SIGNING_KEY && value.ends_with(".pub")
+            {
                 self.paths.push((key, path));
             } else if key.starts_with(b"include") && key.ends_with(b".path") {
                 let path = file.with_file_name("").join(path);
@@ -116,7 +128,9 @@ impl UserSettings {
         files.iter().for_each(|file| settings.read(file, home, 0));
         files.extend(["ignore", "attributes"].map(|name| folder.join(name)));
         files.extend(settings.includes.iter().cloned());
-        files.extend(FILE_KEYS.iter().flat_map(|key| settings.of(key)).cloned());
+        files.extend(
+            FILE_KEYS.iter().chain([&SIGNING_KEY]).flat_map(|key| settings.of(key)).cloned(),
+        );
         files.retain(|file| file.is_absolute() && !file.starts_with("/dev/null"));
         Self { files, settings }
     }

@@ -120,6 +120,7 @@ impl Judge {
         let layers = Layers {
             profile: rules.profile.as_deref(),
             disable: &rules.disable,
+            except: &rules.except,
             ..Layers::default()
         };
         let document =

@@ -1,16 +1,13 @@
 //! The base URLs at which the user has told agents and SDKs to find their models.
 
-use std::env;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use guard_text::saved;
-use serde_json::Value as Json;
 use toml::{Table, Value};
 
 use super::names::Name;
 use super::providers::{self, Binding, Scope};
-use crate::files::read_small;
+use crate::files::{read_json, read_text};
 
 /// How the name of such a variable ends.
 const ENDINGS: [&str; 5] = ["_BASE_URL", "_API_BASE", "_API_BASE_URL", "_ENDPOINT", "_API_URL"];
@@ -37,21 +34,19 @@ impl Endpoints {
     ) -> Self {
         let mut all = Self::default();
         super::variables().iter().for_each(|(name, value)| all.add_variable(name, value));
-        let folder = |name, usual| env::var_os(name).map_or(home.join(usual), PathBuf::from);
+        let folder = crate::agents::folder(profile.unwrap_or_default(), home);
         let mut project = Self::default();
         match profile {
             Some("claude") => {
-                all.add_claude(&folder("CLAUDE_CONFIG_DIR", ".claude").join("settings.json"));
+                all.add_claude(&folder.join("settings.json"));
                 for name in ["settings.json", "settings.local.json"] {
                     project.add_claude(&workspace.join(".claude").join(name));
                 }
             }
-            Some("codex") => all.add_codex(&folder("CODEX_HOME", ".codex"), command),
+            Some("codex") => all.add_codex(&folder, command),
             Some("opencode") => {
                 for name in ["opencode.json", "opencode.jsonc"] {
-                    all.add_opencode(
-                        &folder("XDG_CONFIG_HOME", ".config").join("opencode").join(name),
-                    );
+                    all.add_opencode(&folder.join(name));
                     project.add_opencode(&workspace.join(name));
                 }
             }
@@ -102,13 +97,13 @@ impl Endpoints {
     }
 
     fn add_claude(&mut self, file: &Path) {
-        for (name, url) in json(file)["env"].as_object().into_iter().flatten() {
+        for (name, url) in read_json(file)["env"].as_object().into_iter().flatten() {
             self.add_variable(name, url.as_str().unwrap_or_default());
         }
     }
 
     fn add_opencode(&mut self, file: &Path) {
-        for (name, provider) in json(file)["provider"].as_object().into_iter().flatten() {
+        for (name, provider) in read_json(file)["provider"].as_object().into_iter().flatten() {
             let option = |key| provider["options"][key].as_str().unwrap_or_default();
             let variable =
                 option("apiKey").strip_prefix("{env:").and_then(|it| it.strip_suffix('}'));
@@ -117,8 +112,10 @@ impl Endpoints {
     }
 
     fn add_aider(&mut self, file: &Path, command: &[OsString]) {
-        for (key, url) in
-            text(file).lines().filter_map(|it| it.split_once(':')).filter(|it| !it.0.contains('#'))
+        for (key, url) in read_text(file)
+            .lines()
+            .filter_map(|it| it.split_once(':'))
+            .filter(|it| !it.0.contains('#'))
         {
             self.add_variable(key, url.trim().trim_matches(['"', '\'']));
         }
@@ -133,7 +130,7 @@ impl Endpoints {
         };
         let flags = values(command, &["-c", "--config"]).filter_map(parse);
         let layers: Vec<Table> =
-            text(&folder.join("config.toml")).parse().into_iter().chain(flags).collect();
+            read_text(&folder.join("config.toml")).parse().into_iter().chain(flags).collect();
         let get = |path: &[&str]| {
             layers.iter().rev().find_map(|layer| {
                 path[1..].iter().try_fold(layer.get(path[0])?, |it, key| it.get(key))?.as_str()
@@ -169,12 +166,4 @@ fn values<'a>(command: &'a [OsString], flags: &'a [&str]) -> impl Iterator<Item 
         let joined = word.split_once('=').filter(|it| flags.contains(&it.0)).map(|it| it.1);
         flags.contains(&before).then_some(word).or(joined)
     })
-}
-
-fn text(file: &Path) -> String {
-    saved::decode(&read_small(file).unwrap_or_default()).unwrap_or_else(|it| it.text)
-}
-
-fn json(file: &Path) -> Json {
-    jsonc_parser::parse_to_serde_value(&text(file), &Default::default()).unwrap_or_default()
 }

@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 use guard_audit::Kind;
 use guard_host::authority::host_name;
 use guard_host::builtin::refusal as builtin;
-use guard_policy::{Action, Request};
+use guard_policy::{Action, DEFAULT_RULE, Request};
 use guard_run::Note;
 use hickory_proto::op::{Message, MessageType, OpCode, Query, ResponseCode};
 use hickory_proto::rr::{DNSClass, RData, Record, RecordType};
@@ -13,6 +13,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use super::{Broker, Client};
+use crate::resolver;
 
 /// A stand-in never changes, but the program should come back for a new verdict.
 const STAND_IN_SECONDS: u32 = 5;
@@ -68,6 +69,15 @@ impl Broker {
             self.proxies.has_host(&name),
             policy.decide(&Request::Lookup(&name), self.run.facts(client.facts)),
         );
+        // A resolver tries a name with its search domains first. The verdict is to be on the name itself.
+        let is_the_name = |rest: &str| self.names(rest) || resolver::is_complete(rest);
+        if verdict.rule == DEFAULT_RULE
+            && !verdict.action.permits()
+            && !is_proxy
+            && resolver::without_search_domain(&name).into_iter().any(is_the_name)
+        {
+            return ResponseCode::NXDomain;
+        }
         let stand_in = || {
             let (v4, v6) = self.stand_ins.addresses_of(&name);
             let data =

@@ -22,6 +22,7 @@ use tokio::time::timeout;
 
 use super::{Broker, Client, Target, relay};
 use crate::http::Models;
+use crate::http::downloads::{self, Downloads};
 use crate::inspect::{Claim, Line};
 
 /// How long one address is given before the next is tried beside it.
@@ -30,6 +31,7 @@ const HEAD_START: Duration = Duration::from_millis(250);
 const ANY_SITE: &str = "unreadable.invalid";
 const QUIC_PORT: u16 = 443;
 const SSH_PORT: u16 = 22;
+const FOR_DOWNLOADS: &str = "A run may only download from this host.";
 pub const ANOTHER_HOST: &str = "The request names another host than its connection does.";
 
 /// Whether the far side has been reached. The descriptor is readable once that is known.
@@ -106,6 +108,13 @@ struct Site {
     address: Option<IpAddr>,
 }
 
+impl Site {
+    fn text(&self) -> String {
+        let Self { host, port, .. } = self;
+        if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
+    }
+}
+
 pub struct Link {
     pub broker: &'static Broker,
     client: Client,
@@ -119,6 +128,8 @@ pub struct Link {
     approved: Vec<String>,
     /// The run's count of changes when that was last checked.
     checked: AtomicU64,
+    /// Whether its process would accept the run's authority.
+    is_trusted: OnceLock<bool>,
 }
 
 impl Link {
@@ -147,6 +158,7 @@ impl Link {
             allowed: None,
             approved: Vec::new(),
             checked: AtomicU64::new(u64::MAX),
+            is_trusted: OnceLock::new(),
         };
         let (policy, facts) = (broker.run.policy(), broker.run.facts(link.client.facts));
         if !is_proxy
@@ -314,13 +326,29 @@ impl Link {
             None => Request::Host { name: host, port: *port, address: *address },
         };
         let run = &self.broker.run;
-        self.note(site, run.policy().decide(&request, run.facts(self.client.facts)))
+        let note = self.note(site, run.policy().decide(&request, run.facts(self.client.facts)));
+        let is_link_local = address.is_some_and(|it| match it {
+            IpAddr::V4(it) => it.is_link_local(),
+            IpAddr::V6(it) => it.is_unicast_link_local(),
+        });
+        let is_unknown = (note.action, &*note.rule) == (Action::Ask, DEFAULT_RULE)
+            && !is_link_local
+            && host != ANY_SITE;
+        let allows =
+            |it: &Downloads| it.allow(run, self.client.process.program.as_ref(), &site.text());
+        match is_unknown && self.downloads().is_some_and(allows) {
+            true => Note {
+                action: Action::Allow,
+                rule: downloads::RULE.into(),
+                reason: Some(FOR_DOWNLOADS.into()),
+                ..note
+            },
+            false => note,
+        }
     }
 
-    fn note(&self, Site { host, port, address }: &Site, verdict: Verdict) -> Note {
-        let target =
-            if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") };
-        Note { address: *address, ..Note::new(Kind::Connect, verdict, target) }
+    fn note(&self, site: &Site, verdict: Verdict) -> Note {
+        Note { address: site.address, ..Note::new(Kind::Connect, verdict, site.text()) }
     }
 }
 
@@ -340,6 +368,32 @@ impl Link {
     /// Whether the far side has an `http` rule or a credential, or is reached through the gateway.
     pub fn has_requests_read(&self) -> bool {
         self.sites().any(|it| self.broker.reads_requests_to(&it.host, it.port))
+            || self.is_for_downloads()
+            || self.registry().is_some()
+    }
+
+    /// What the run may download from, if this process can be shown its authority.
+    fn downloads(&self) -> Option<&'static Downloads> {
+        self.broker.downloads().filter(|_| {
+            *self.is_trusted.get_or_init(|| self.broker.trusts_us(&self.client.process))
+        })
+    }
+
+    /// Whether the far side was allowed only for that.
+    fn is_for_downloads(&self) -> bool {
+        let is_in_use =
+            |site: &Site| self.broker.downloads().is_some_and(|it| it.is_in_use(&site.text()));
+        self.sites().any(|it| is_in_use(it) && self.judge(it).rule == downloads::RULE)
+    }
+
+    /// The far side as `HOST:PORT`, if it is a registry whose replies say where files are.
+    pub fn registry(&self) -> Option<(&'static Downloads, String)> {
+        let (site, all) = (self.allowed.as_ref().unwrap_or(&self.far), self.broker.downloads()?);
+        let is_the_runs = site.address.is_some_and(|it| it.is_loopback())
+            && self.broker.may_be_the_runs(site.port);
+        let is_one = all.is_named(&site.host, Some(site.port))
+            || all.is_usual(&site.text()) && all.is_in_use(&site.text());
+        (is_one && !is_the_runs).then(|| self.downloads().map(|it| (it, site.text())))?
     }
 
     /// The gateway, if requests are to pass through it.
@@ -352,7 +406,7 @@ impl Link {
         let (host, port) = self.site();
         !self.is_proxy
             && port != QUIC_PORT
-            && self.broker.is_model_api(host, port)
+            && (self.broker.is_model_api(host, port) || self.registry().is_some())
             && self.has_requests_read()
     }
 
@@ -415,10 +469,18 @@ impl Link {
         let stricter = |one: Note, other: Note| if other.action > one.action { other } else { one };
         let mut note = overrides.iter().map(judge).fold(judge(method), stricter);
         let has_rule = note.rule != DEFAULT_RULE && note.action != Action::Alert;
-        if let Some(reason) = objection.filter(|_| !has_rule) {
+        let is_download = overrides.is_empty() && ["GET", "HEAD"].contains(&&**method)
+            || method == "POST"
+                && path.contains("/-/npm/v1/security/")
+                && !path.contains(['%', '.']);
+        let upload =
+            (!is_download && self.is_for_downloads()).then_some((downloads::RULE, FOR_DOWNLOADS));
+        if let Some((rule, reason)) =
+            objection.map(|it| (LENDING_RULE, it)).or(upload).filter(|_| !has_rule)
+        {
             note = Note {
                 action: Action::Ask,
-                rule: LENDING_RULE.into(),
+                rule: rule.into(),
                 reason: Some(reason.into()),
                 ..note
             };

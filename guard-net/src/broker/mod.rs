@@ -20,6 +20,7 @@ use tokio::sync::{oneshot, watch};
 
 pub use self::link::Dialled;
 use crate::http::Models;
+use crate::http::downloads::Downloads;
 use crate::resolver::{self, DNS_PORT};
 use crate::{Interception, hosts, proxies, stand_ins};
 
@@ -136,6 +137,21 @@ impl Broker {
             || self.models(host, port).is_some()
     }
 
+    fn downloads(&self) -> Option<&Downloads> {
+        self.interception.as_ref()?.downloads.as_ref()
+    }
+
+    /// Whether a process has been told of the run's authority, and is one that heeds that.
+    fn trusts_us(&self, process: &Process) -> bool {
+        let variables = guard_sys::procfs::read(&format!("/proc/{}/environ", process.pid), 1 << 20);
+        let is_told = |it: &Arc<Interception>| {
+            memchr::memmem::find(&variables, it.folder.as_os_str().as_encoded_bytes()).is_some()
+        };
+        !["/java", "/dotnet"].iter().any(|it| process.program.ends_with(it))
+            && !process.program.contains("chrom")
+            && self.interception.as_ref().is_some_and(is_told)
+    }
+
     /// Whether connections to a host must be known by its name.
     fn names(&self, host: &str) -> bool {
         self.run.policy().names(host) || self.vault().is_some_and(|it| it.names(host))
@@ -184,8 +200,11 @@ impl Broker {
         if spellings.any(|host| self.proxies.has(&host, port)) {
             return Some(Target::Proxy { host: address.to_string(), port });
         }
+        let is_registry =
+            |host: &str| self.downloads().is_some_and(|it| it.is_named(host, Some(port)));
         if self.is_model_api(&address.to_string(), port)
             && self.reads_requests_to(&address.to_string(), port)
+            || is_registry(&address.to_string()) && !self.may_be_the_runs(port)
         {
             return Some(Target::Host { name: address.to_string(), port, address: Some(address) });
         }
@@ -194,12 +213,20 @@ impl Broker {
         let verdict = |name: &str| {
             policy.decide(&Request::Host { name, port, address: Some(address) }, facts)
         };
+        // A host that would be a question may be one for downloads.
+        let may_serve_files = |name: &str| {
+            self.downloads().is_some()
+                && verdict(name).action == guard_policy::Action::Ask
+                && verdict(name).rule == guard_policy::DEFAULT_RULE
+        };
         let name = names
             .into_iter()
-            .filter(|name| self.names(name))
+            .filter(|name| self.names(name) || may_serve_files(name))
             .min_by_key(|name| (verdict(name).action, !self.reads_requests_to(name, port)))?;
         let matters = verdict(&name) != policy.decide(&Request::Address(destination), facts)
-            || self.reads_requests_to(&name, port);
+            || self.reads_requests_to(&name, port)
+            || is_registry(&name)
+            || may_serve_files(&name);
         matters.then_some(Target::Host { name, port, address: Some(address) })
     }
 

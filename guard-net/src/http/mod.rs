@@ -1,9 +1,10 @@
 //! What it takes to end a run's TLS, and to lend it credentials.
 //!
-//! That is done only for hosts that have a credential or an `http` rule, and for model APIs. The
+//! That is done only for hosts that have a credential or an `http` rule, for model APIs and for registries. The
 //! run is shown a certificate from an authority that is made for it, and the host's own is checked here.
 
 mod authority;
+pub(crate) mod downloads;
 pub(crate) mod logins;
 mod models;
 pub(crate) mod renewal;
@@ -17,6 +18,7 @@ use guard_host::Source;
 use guard_policy::Document;
 
 use self::authority::Authority;
+use self::downloads::Downloads;
 pub use self::models::Models;
 use self::roots::Roots;
 use self::scope::Scopes;
@@ -27,20 +29,34 @@ pub struct Interception {
     pub(crate) authority: Authority,
     pub(crate) roots: Roots,
     pub(crate) scopes: Scopes,
+    /// Absent if the policy lacks their rule.
+    pub(crate) downloads: Option<Downloads>,
+    /// The folder of the files that tell of the authority.
+    pub(crate) folder: std::path::PathBuf,
     /// Absent with `--no-gateway`.
     pub models: Option<Models>,
 }
 
 impl Interception {
     /// Makes the authority, and writes the files through which the run is told of it.
-    pub fn new(trust: &Trust, source: &Source, for_models: Option<&Document>) -> Result<Self> {
+    pub fn new(
+        trust: &Trust,
+        source: &Source,
+        document: &Document,
+        has_gateway: bool,
+    ) -> Result<Self> {
+        let registries = &source.machine.registries;
+        let named =
+            || if registries.have_client_certificates() { Vec::new() } else { registries.hosts() };
         let authority = Authority::new()?;
         let roots = Roots::new(trust.write(authority.pem())?);
         Ok(Self {
             authority,
             roots,
             scopes: Scopes::new(source),
-            models: for_models.map(Models::new),
+            downloads: document.has_rule(downloads::RULE).then(|| Downloads::new(named())),
+            folder: trust.folder.clone(),
+            models: has_gateway.then(|| Models::new(document)),
         })
     }
 }

@@ -32,7 +32,7 @@ const WGET: &str = "wgetrc";
 const JAVA: &str = "roots.jks";
 
 pub struct Trust {
-    folder: PathBuf,
+    pub(super) folder: PathBuf,
     /// The files that make up each bundle, and the variables that are to name it. The first is `SSL_CERT_FILE`'s.
     bundles: Vec<(Vec<PathBuf>, Vec<&'static str>)>,
     /// Whether Maven has settings, and so may have a login.

@@ -6,12 +6,12 @@ use std::ops::Range;
 use super::cursor::{Cursor, Fields, Keys};
 use super::rule::{check_single, check_text};
 use super::{Rule, wire};
-use crate::Action;
 use crate::error::{Error, Flaw};
 use crate::limits::{Budget, ID_LENGTH, LABELS, PROGRAM_CONDITIONS};
 use crate::pattern::CommandPattern;
+use crate::{Action, Change};
 
-const CONDITION: Keys = Keys { of: "a condition", known: &["program", "label"] };
+const CONDITION: Keys = Keys { of: "a condition", known: &["program", "label", "change"] };
 
 /// A `when` or an `unless`.
 #[derive(Clone, Debug)]
@@ -59,7 +59,15 @@ impl Clause {
             written.label.push(name.clone());
             labels.push((name, item.span()));
         }
-        if programs.is_empty() && labels.is_empty() {
+        for item in fields.items("change") {
+            let name = item.text()?;
+            let known = Change::NAMES.into_iter().find(|it| it.0 == name).ok_or_else(|| {
+                let flaw = Flaw::new(format!("`{name}` is not a sort of change"));
+                item.error(flaw.help("write `harmless`, `own` or `scratch`"))
+            });
+            written.change.push(known?.1);
+        }
+        if programs.is_empty() && labels.is_empty() && written.change.is_empty() {
             let flaw = Flaw::new(format!("`{key}` holds no condition"));
             return Err(rule.error(key, flaw.help("add `program` or `label`, or remove the key")));
         }

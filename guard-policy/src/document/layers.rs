@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use super::cursor::{Cursor, Fields};
 use super::load::{DEFAULT, Loader, POLICY, check_version};
 use super::source::{Origin, Source};
-use super::{Credential, Limits, Rule, built_in, yaml};
+use super::{Allowance, Credential, Limits, Rule, built_in, yaml};
 use crate::Action;
 use crate::error::{Error, Flaw};
+use crate::limits::Budget;
 
 /// What is added to a policy for one run.
 #[derive(Clone, Debug, Default)]
@@ -18,6 +19,10 @@ pub struct Layers<'a> {
     pub profile: Option<&'a str>,
     /// The ids of rules to drop.
     pub disable: &'a [String],
+    /// Exceptions to add to rules, each as `RULE=PATTERN`.
+    pub except: &'a [String],
+    /// What `guard allow` has stored.
+    pub allowances: &'a [Allowance],
     /// Path patterns to allow reading.
     pub allow_read: &'a [String],
     /// Path patterns to allow reading and writing.
@@ -39,18 +44,41 @@ pub struct Layers<'a> {
     pub draft: Option<&'a str>,
 }
 
+/// Gives rules an allowance's exceptions, and returns its own rule.
+pub(super) fn allow<'a>(
+    rules: impl Iterator<Item = &'a mut Rule>,
+    Allowance { kind, pattern, except }: &Allowance,
+    budget: &mut Budget,
+) -> Result<Rule, Flaw> {
+    const ID: &str = "guard allow";
+    let own = Rule::of_flag((ID, Action::Allow), kind.key(), std::slice::from_ref(pattern), budget);
+    let own = own.map_err(|flaw| flaw.about(ID))?;
+    for rule in rules.filter(|it| it.project.is_none() && except.contains(&it.written.id)) {
+        rule.add_exception(pattern, budget).map_err(|flaw| flaw.about(ID))?;
+    }
+    Ok(own)
+}
+
 impl Loader {
     pub(super) fn add_layers(&mut self, layers: &Layers) -> Result<(), Error> {
         for id in layers.disable {
-            if self.rails.extract_if(.., |rail| rail.id == *id).count() == 0
-                && !self.by_id.contains_key(id)
-            {
-                let flaw = Flaw::new(format!("--disable: the policy has no rule `{id}`"));
-                let mut ids: Vec<&str> = self.by_id.keys().map(String::as_str).collect();
-                ids.sort_unstable();
-                return Err(flaw.suggest(id, ids).into());
+            if self.rails.extract_if(.., |rail| rail.id == *id).count() == 0 {
+                self.expect_rule("--disable", id)?;
             }
             self.put(id, None);
+        }
+        for flag in layers.except {
+            let (id, pattern) =
+                flag.split_once('=').ok_or_else(|| Flaw::new("--except takes RULE=PATTERN"))?;
+            self.expect_rule("--except", id)?;
+            for (rule, _) in self.rules.iter_mut().flatten().filter(|it| it.0.written.id == id) {
+                rule.add_exception(pattern, &mut self.budget).map_err(|it| it.about("--except"))?;
+            }
+        }
+        for allowance in layers.allowances {
+            let rules = self.rules.iter_mut().flatten().map(|it| &mut it.0);
+            let rule = allow(rules, allowance, &mut self.budget)?;
+            self.append(rule, None)?;
         }
         for (flag, key, patterns) in [
             ("--allow-read", "read", layers.allow_read),
@@ -74,6 +102,17 @@ impl Loader {
             self.defaults.each().into_iter().for_each(|it| *it = Action::Alert.min(*it));
         }
         layers.projects.iter().try_for_each(|path| self.tighten(path))
+    }
+
+    fn expect_rule(&self, flag: &str, id: &str) -> Result<(), Flaw> {
+        let mut ids: Vec<&str> = self.by_id.keys().map(String::as_str).collect();
+        ids.sort_unstable();
+        match ids.contains(&id) {
+            true => Ok(()),
+            false => {
+                Err(Flaw::new(format!("{flag}: the policy has no rule `{id}`")).suggest(id, ids))
+            }
+        }
     }
 
     /// Applies all of a file that makes the policy stricter, and takes note of the rest.

@@ -1,5 +1,6 @@
 //! A policy as it is written: read, validated and flattened.
 
+mod allowance;
 mod built_in;
 mod condition;
 mod credential;
@@ -18,6 +19,7 @@ mod yaml;
 
 use std::path::{Path, PathBuf};
 
+pub use allowance::{Allowance, Use};
 pub use built_in::{is_built_in, profiles};
 pub(crate) use condition::{Clause, ProgramKey};
 pub use credential::Credential;
@@ -113,11 +115,16 @@ impl Document {
         self.rules.iter().any(|rule| rule.written.id == id)
     }
 
-    /// Drops the rule with this id. Returns false if there is none, or it is the project's.
-    pub fn disable(&mut self, id: &str) -> bool {
-        let before = self.rules.len();
-        self.rules.retain(|rule| rule.written.id != id || rule.project.is_some());
-        self.rules.len() < before
+    /// Whether a project's file has a rule with this id. Nothing lifts that one.
+    pub fn is_the_projects(&self, id: &str) -> bool {
+        self.rules.iter().any(|rule| rule.written.id == id && rule.project.is_some())
+    }
+
+    /// Adds an allowance, as [`Layers::allowances`] would have.
+    pub fn allow(&mut self, allowance: &Allowance) -> Result<(), Error> {
+        let rule = layers::allow(self.rules.iter_mut(), allowance, &mut Default::default())?;
+        self.rules.push(rule);
+        Ok(())
     }
 
     /// Drops the rules that apply only where undo is off.

@@ -18,7 +18,7 @@ const RULE: Keys = Keys {
     of: "a rule",
     known: &[
         "id", "action", "read", "write", "files", "exec", "connect", "http", "settings", "except",
-        "label", "when", "unless", "undoable", "reason",
+        "label", "when", "unless", "undoable", "quiet", "reason",
     ],
 };
 const REGEX: Keys = Keys { of: "a command", known: &["regex"] };
@@ -108,12 +108,24 @@ impl Rule {
                 Flaw::new("an `undoable` rule applies only where undo is off, so it must restrict");
             return Err(fields.error("undoable", flaw.help("remove this key")));
         }
+        written.quiet = fields.get("quiet").map(Cursor::boolean).transpose()? == Some(true);
+        if written.quiet && written.action != Action::Deny {
+            let flaw = Flaw::new("only a `deny` rule can be `quiet`");
+            return Err(fields.error("quiet", flaw.help("remove this key")));
+        }
+        if when.iter().chain(&unless).any(|it| !it.written.change.is_empty())
+            && let Some(key) =
+                ["read", "files", "connect", "http"].into_iter().find(|it| fields.get(it).is_some())
+        {
+            let flaw = Flaw::new("a `change` condition applies only to `write` and `exec`");
+            return Err(fields.error(key, flaw.help("give these patterns a rule of their own")));
+        }
         let is_plain = [Action::Alert, Action::Deny].contains(&written.action)
             && when.is_none()
             && unless.is_none()
             && written.label.is_none();
         if !targets.settings.is_empty() && !is_plain {
-            let flaw = Flaw::new("settings are judged when the run has ended")
+            let flaw = Flaw::new("a key is judged by itself, whoever has set it")
                 .help("give the rule the action `deny` or `alert`, and no condition or label");
             return Err(fields.error("settings", flaw));
         }
@@ -128,7 +140,7 @@ impl Rule {
         Ok((Self { written, targets, except, when, unless, id_span, project: None }, id))
     }
 
-    /// A rule for the patterns of one key, which is `read`, `files` or `connect`.
+    /// A rule for the patterns of one key, which is `read`, `files`, `exec`, `http` or `connect`.
     pub fn of_flag(
         (id, action): (&str, Action),
         key: &str,
@@ -139,6 +151,8 @@ impl Rule {
         let (list, kind) = match key {
             "read" => (&mut written.read, Kind::Paths(&[Access::Read])),
             "files" => (&mut written.files, FILES),
+            "exec" => (&mut written.exec, Kind::Commands),
+            "http" => (&mut written.http, Kind::Requests),
             _ => (&mut written.connect, Kind::Destinations),
         };
         list.extend(patterns.iter().cloned().map(wire::Pattern::Text));
@@ -146,6 +160,28 @@ impl Rule {
         patterns.iter().try_for_each(|text| targets.add(text, kind, budget))?;
         let (when, unless) = (None, None);
         Ok(Self { written, targets, except, when, unless, id_span: 0..0, project: None })
+    }
+
+    /// Adds an exception in the language of the rule's own patterns. Where it has several, the text decides.
+    pub fn add_exception(&mut self, text: &str, budget: &mut Budget) -> Result<(), Flaw> {
+        let wire::Rule { read, write, files, exec, connect, http, settings, .. } = &self.written;
+        let is_path = ["/", "~", "**/", "$"].iter().any(|it| text.starts_with(it));
+        let has_paths = [read, write, files].iter().any(|it| !it.is_empty());
+        let kinds = [
+            (has_paths && is_path, FILES),
+            (!connect.is_empty() && !text.contains(' '), Kind::Destinations),
+            (!exec.is_empty(), Kind::Commands),
+            (!http.is_empty(), Kind::Requests),
+            (!settings.is_empty(), Kind::Settings),
+            (!connect.is_empty(), Kind::Destinations),
+        ];
+        self.except.add(
+            text,
+            kinds.into_iter().find(|it| it.0).map_or(FILES, |it| it.1),
+            budget,
+        )?;
+        self.written.except.push(wire::Pattern::Text(text.into()));
+        Ok(())
     }
 
     /// The rule with the destinations that its variables stand for.

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::Action;
+use crate::{Action, Change};
 
 /// The JSON Schema of a policy file, for editors.
 pub fn schema() -> String {
@@ -94,7 +94,7 @@ pub struct Rule {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "OneOrMany<String>")]
     pub http: Vec<Pattern>,
-    /// Keys that a run sets, as `git:KEY[=VALUE]` or `claude:KEY[=VALUE]`. They are judged at its end.
+    /// Keys that a run sets, as `git:KEY[=VALUE]` or `claude:KEY[=VALUE]`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "OneOrMany<String>")]
     pub settings: Vec<Pattern>,
@@ -114,6 +114,9 @@ pub struct Rule {
     /// What it matches can be undone, so it applies only where undo is off.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub undoable: bool,
+    /// Its refusals are recorded, and not printed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub quiet: bool,
     /// Shown to the agent when it is refused, and kept in the record.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
@@ -123,7 +126,7 @@ impl Rule {
     /// One with nothing else in it yet.
     pub fn new(id: String, action: Action) -> Self {
         let [read, write, files, exec, connect, http, settings, except] = Default::default();
-        let (label, when, unless, undoable, reason) = Default::default();
+        let (label, when, unless, undoable, quiet, reason) = Default::default();
         Self {
             id,
             action,
@@ -139,6 +142,7 @@ impl Rule {
             when,
             unless,
             undoable,
+            quiet,
             reason,
         }
     }
@@ -186,7 +190,7 @@ pub struct Environment {
     pub keep: Vec<String>,
 }
 
-/// Something about the caller or its run. If both keys are given, both must hold.
+/// Something about the caller or its run. If several keys are given, all must hold.
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 #[schemars(deny_unknown_fields)]
 pub struct Condition {
@@ -198,6 +202,10 @@ pub struct Condition {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "OneOrMany<String>")]
     pub label: Vec<String>,
+    /// The write or the command is of one of these sorts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "OneOrMany<Change>")]
+    pub change: Vec<Change>,
 }
 
 /// How much a run may use.

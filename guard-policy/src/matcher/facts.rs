@@ -2,6 +2,7 @@
 
 use guard_common::reads::fact;
 
+use crate::Change;
 use crate::context::Label;
 use crate::document::{Clause, ProgramKey, Rule};
 use crate::error::Flaw;
@@ -32,6 +33,7 @@ pub struct Terms {
 struct Test {
     program: u64,
     any_label: u64,
+    any_change: u64,
 }
 
 fn bit(range: u64, index: usize) -> u64 {
@@ -73,7 +75,12 @@ impl Facts {
             });
             bit(fact::PROGRAMS, index)
         });
-        Test { program, any_label: self.label_bits(clause.labels.iter().map(|(name, _)| name)) }
+        let any_change = clause.written.change.iter().fold(0, |all, it| all | it.fact());
+        Test {
+            program,
+            any_change,
+            any_label: self.label_bits(clause.labels.iter().map(|(name, _)| name)),
+        }
     }
 
     fn label_bits<'a>(&self, names: impl Iterator<Item = &'a String>) -> u64 {
@@ -110,13 +117,18 @@ impl Facts {
 
 impl Test {
     fn passes(self, facts: u64) -> bool {
-        facts & self.program == self.program && (self.any_label == 0 || facts & self.any_label != 0)
+        facts & self.program == self.program
+            && [self.any_label, self.any_change].iter().all(|any| *any == 0 || facts & any != 0)
     }
 }
 
 impl Terms {
     pub fn is_conditional(&self) -> bool {
         self.when.is_some() || self.unless.is_some()
+    }
+
+    pub fn test(&self, change: Change) -> bool {
+        self.when.iter().chain(&self.unless).any(|it| it.any_change & change.fact() != 0)
     }
 
     pub fn hold(&self, facts: u64) -> bool {
@@ -127,7 +139,7 @@ impl Terms {
     /// The conditions as the kernel takes them: pairs of a mask and the value that the facts must
     /// have under it, of which any one suffices.
     pub fn alternatives(&self) -> Vec<[u64; 2]> {
-        let Test { program, any_label } = self.when.unwrap_or_default();
+        let Test { program, any_label, .. } = self.when.unwrap_or_default();
         let labels = (0..LABELS).map(|index| bit(fact::LABELS, index));
         let all_true: Vec<u64> = match any_label {
             0 => vec![program],

@@ -14,8 +14,8 @@ use crate::matcher::{Commands, Found, Hosts, Rank, Requests, SettingRules, Socke
 use crate::pattern::HostPattern;
 use crate::speller::Speller;
 use crate::{
-    Access, Action, BUILTIN_RULE, Context, DEFAULT_RULE, Document, Error, Protected, Request,
-    Settings, Verdict,
+    Access, Action, BUILTIN_RULE, Change, Context, DEFAULT_RULE, Document, Error, Protected,
+    Request, Settings, Verdict,
 };
 
 /// Judges requests. It never changes, does no I/O, and can be shared between threads.
@@ -44,6 +44,7 @@ struct Outcome {
     id: String,
     reason: Option<String>,
     terms: Terms,
+    is_quiet: bool,
 }
 
 /// A rule from either of the two places that rules come from.
@@ -60,12 +61,14 @@ impl Contender<'_> {
                 id: BUILTIN_RULE.to_owned(),
                 reason: Some(protected.reason.to_owned()),
                 terms: Terms::default(),
+                is_quiet: false,
             },
             Self::Written(rule @ Rule { written, .. }) => Outcome {
                 action: written.action,
                 id: written.id.clone(),
                 reason: written.reason.clone(),
                 terms: facts.terms(rule, speller),
+                is_quiet: written.quiet,
             },
         }
     }
@@ -162,6 +165,16 @@ impl Policy {
     /// Whether any name pattern or name exception fits a name, given as for [`Request::Host`].
     pub fn names(&self, name: &str) -> bool {
         self.hosts.names(name) || self.read_hosts().any(|host| host.fits(name))
+    }
+
+    /// Whether the rule with this id is `quiet`.
+    pub fn is_quiet(&self, rule: &str) -> bool {
+        self.outcomes.iter().any(|it| it.is_quiet && it.id == rule)
+    }
+
+    /// Whether it has a condition on this sort of change.
+    pub fn heeds(&self, rule: &str, change: Change) -> bool {
+        self.outcomes.iter().any(|it| it.terms.test(change) && it.id == rule)
     }
 
     /// Whether any rule has the action `redact`.

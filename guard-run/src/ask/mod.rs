@@ -1,17 +1,18 @@
 //! Questions for a person: at the run's terminal, or by way of the daemon.
 
+pub mod habits;
 mod question;
 mod screen;
 mod terminal;
 
 use std::collections::{HashMap, HashSet, VecDeque};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Condvar, Mutex};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
-use guard_audit::Operation::{Chmod, Chown, SetTimes, Setxattr};
+use guard_audit::Operation::{Chmod, Chown, RenameFrom, RenameTo, SetTimes, Setxattr};
 use guard_audit::{Kind, Process};
 use guard_protocol::{Answer, Client, Question, Request};
 use guard_undo::About;
@@ -21,6 +22,8 @@ use crate::containment::Contained;
 use crate::note::{Consent, Note};
 
 pub const USUAL_TIMEOUT: Duration = Duration::from_secs(120);
+/// Where a package manager's question is shown, and its answer kept.
+const EVERYWHERE: &str = "every workspace";
 const JUST_NOW: Duration = Duration::from_secs(2);
 const TICK: Duration = Duration::from_millis(50);
 /// More than a person can read is a way to wear them down.
@@ -44,8 +47,55 @@ struct State {
     pending: HashMap<String, Arc<Pending>>,
     for_the_run: HashSet<String>,
     recent: VecDeque<Instant>,
-    /// The latest question to end: its key, the process, when, and how.
-    last: Option<(String, u32, Instant, Consent)>,
+    last: Option<Ended>,
+    /// When a question last ran out of time, unless a person has acted since.
+    unanswered: Option<SystemTime>,
+}
+
+/// The latest question to end.
+#[derive(Clone)]
+struct Ended {
+    process: Process,
+    note: Note,
+    at: Instant,
+    consent: Consent,
+}
+
+impl Ended {
+    /// What its answer means for a request that is only the next step of the same deed.
+    fn covers(&self, process: &Process, note: &Note) -> Option<Consent> {
+        (self.process.pid == process.pid
+            && self.note.rule == note.rule
+            && self.at.elapsed() < JUST_NOW)
+            .then_some(())?;
+        let [earlier, this] = [&self.note, note].map(|it| guard_host::files::path_of(&it.target));
+        let [earlier_name, name] =
+            [earlier, this].map(|it| it.file_name().unwrap_or_default().to_string_lossy());
+        match (self.consent, note.operation) {
+            // An editor that has saved a file goes on to set its mode and times, and to rename it into place.
+            (Consent::Given, Some(Chmod | Chown | Setxattr | SetTimes | RenameFrom))
+                if earlier == this =>
+            {
+                Some(Consent::Remembered)
+            }
+            (Consent::Given, Some(RenameTo))
+                if earlier != this
+                    && earlier.parent() == this.parent()
+                    && earlier_name.trim_start_matches('.').starts_with(&format!("{name}.")) =>
+            {
+                Some(Consent::Remembered)
+            }
+            // A shell that is refused a command tries it again from the next folder on its PATH.
+            (refusal, _)
+                if !refusal.permits()
+                    && note.kind == Kind::Exec
+                    && self.process.argv.get(1..) == process.argv.get(1..) =>
+            {
+                Some(refusal)
+            }
+            _ => None,
+        }
+    }
 }
 
 /// Identical questions share one of these. It is withdrawn once no call holds it.
@@ -75,6 +125,16 @@ impl Pending {
     }
 }
 
+fn key_in(workspace: &Path, note: &Note, exact: &[u8]) -> String {
+    let (mut hasher, workspace) = (blake3::Hasher::new(), workspace.as_os_str().as_encoded_bytes());
+    for part in
+        [workspace, note.rule.as_bytes(), note.kind.as_str().as_bytes(), &note.target, exact]
+    {
+        hasher.update(&(part.len() as u64).to_le_bytes()).update(part);
+    }
+    hasher.finalize().to_string()
+}
+
 impl Questions {
     pub fn new(
         about: &About,
@@ -96,14 +156,7 @@ impl Questions {
 
     /// What an answer is remembered by. `exact` is what the note's target leaves out.
     pub fn key(&self, note: &Note, exact: &[u8]) -> String {
-        let mut hasher = blake3::Hasher::new();
-        let workspace = self.workspace.as_os_str().as_encoded_bytes();
-        for part in
-            [workspace, note.rule.as_bytes(), note.kind.as_str().as_bytes(), &note.target, exact]
-        {
-            hasher.update(&(part.len() as u64).to_le_bytes()).update(part);
-        }
-        hasher.finalize().to_string()
+        key_in(&self.workspace, note, exact)
     }
 
     pub fn is_allowed_for_the_run(&self, key: &str) -> bool {
@@ -118,31 +171,30 @@ impl Questions {
         note: &Note,
         is_wanted: impl Fn() -> bool,
     ) -> Consent {
-        let recall = Request::Recall { key: key.to_owned() };
-        let is_recalled = || {
-            Client::connect(&self.socket).and_then(|daemon| daemon.ask(&recall)).unwrap_or(false)
+        let workspace = if habits::is_for_packages(process, note) {
+            EVERYWHERE.as_ref()
+        } else {
+            &*self.workspace
         };
-        // An editor that has saved a file goes on to set its mode and times, and a shell that is
-        // refused a command tries it again from the next folder on its PATH. Neither is a new question.
-        let just_now = self
-            .state
-            .lock()
-            .unwrap()
-            .last
-            .clone()
-            .filter(|it| (&*it.0, it.1) == (key, process.pid) && it.2.elapsed() < JUST_NOW);
-        match (just_now.map(|it| it.3), note.operation) {
-            (Some(Consent::Given), Some(Chmod | Chown | Setxattr | SetTimes)) => {
-                return Consent::Remembered;
-            }
-            (Some(refusal), _) if !refusal.permits() && note.kind == Kind::Exec => return refusal,
-            _ => {}
-        }
-        if self.is_allowed_for_the_run(key) || is_recalled() {
+        let stored_key =
+            if workspace == self.workspace { key.into() } else { key_in(workspace, note, &[]) };
+        let is_recalled =
+            |key: &str| self.ask_daemon(&Request::Recall { key: key.into() }).unwrap_or(false);
+        let last = self.state.lock().unwrap().last.clone();
+        if let Some(consent) = last.and_then(|it| it.covers(process, note)) {
+            return consent;
+        } else if self.is_allowed_for_the_run(key)
+            || is_recalled(key)
+            || stored_key != key && is_recalled(&stored_key)
+        {
             return Consent::Remembered;
+        } else if habits::is_background(process, note) {
+            return Consent::Nobody;
+        } else if self.is_away() {
+            return Consent::Away;
         }
         let Some(pending) =
-            self.join(key, || question::new(&self.run, &self.workspace, key, process, note))
+            self.join(key, || question::new(&self.run, workspace, &stored_key, process, note))
         else {
             return Consent::TooMany;
         };
@@ -169,8 +221,26 @@ impl Questions {
             }
             Err(consent) => consent,
         };
-        state.last = Some((key.to_owned(), process.pid, Instant::now(), consent));
+        state.last = Some(Ended {
+            process: process.clone(),
+            note: note.clone(),
+            at: Instant::now(),
+            consent,
+        });
         consent
+    }
+
+    fn ask_daemon<T: serde::de::DeserializeOwned>(&self, request: &Request) -> Option<T> {
+        Client::connect(&self.socket).and_then(|daemon| daemon.ask(request)).ok()
+    }
+
+    /// Whether a question has run out of time, and nobody has typed or turned to guard since.
+    fn is_away(&self) -> bool {
+        let Some(since) = self.state.lock().unwrap().unanswered else { return false };
+        let acts = [terminal::last_input(), self.ask_daemon(&Request::LastAct).flatten()];
+        let is_back = acts.into_iter().flatten().any(|it| it > since);
+        self.state.lock().unwrap().unanswered.take_if(|_| is_back);
+        !is_back
     }
 
     fn join(
@@ -235,6 +305,9 @@ impl Questions {
                     // The daemon may come back.
                     _ => std::thread::sleep(TICK),
                 }
+            }
+            if pending.is_open() {
+                self.state.lock().unwrap().unanswered = Some(SystemTime::now());
             }
             pending.settle(Err(Consent::TooLate));
         });

@@ -7,8 +7,8 @@
 use std::fs::File;
 use std::io::{Read, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::OpenOptionsExt;
-use std::time::{Duration, Instant};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::time::{Duration, Instant, SystemTime};
 
 use guard_protocol::{Answer, Question};
 use guard_sys::files::window_size;
@@ -23,16 +23,29 @@ use crate::containment::Contained;
 
 const TOO_TALL: &str =
     "  beware   The start may have scrolled away. `guard approvals` prints this question.";
+/// Whoever has not typed for this long is taken to have left.
+const IDLE: Duration = Duration::from_secs(5 * 60);
 const PAUSE: Duration = Duration::from_millis(500);
 const TICK_MILLISECONDS: u8 = 25;
 const ESCAPE: u8 = 0x1b;
 const CONTROL_C: u8 = 3;
 
+/// When something was last typed at this process's terminal, to within eight seconds.
+pub fn last_input() -> Option<SystemTime> {
+    let device = guard_sys::procfs::terminal(std::process::id() as i32)?;
+    let names =
+        [format!("/dev/pts/{}", libc::minor(device)), format!("/dev/tty{}", libc::minor(device))];
+    names.iter().flat_map(std::fs::metadata).find(|it| it.rdev() == device)?.accessed().ok()
+}
+
 pub struct Terminal(pub(super) File);
 
 impl Terminal {
-    /// The controlling terminal, if the run is in its foreground.
+    /// The controlling terminal, if the run is in its foreground and somebody is there.
     pub fn open(run: &Contained) -> Option<Self> {
+        if last_input().and_then(|it| it.elapsed().ok()).is_some_and(|it| it > IDLE) {
+            return None;
+        }
         let file = File::options()
             .read(true)
             .write(true)

@@ -105,15 +105,40 @@ fn is_shared(folder: &Path, home: &Path) -> bool {
 }
 
 /// A pattern for what one refused request will be next time, and for little else.
+///
+/// A temporary name stands for the file that it is made for, or else for its folder.
 pub fn pattern_for(path: &Path, home: &Path) -> String {
     let text = escape(path.as_os_str().as_bytes());
     match text.rsplit_once('/') {
-        Some((folder, name)) if path.symlink_metadata().is_err() => {
-            format!("{folder}/{}", without_chance(name))
-        }
+        Some((folder, name)) if path.symlink_metadata().is_err() => match stem_of_temporary(name) {
+            None => text.clone(),
+            Some("") if path.parent().is_some_and(|it| !is_shared(it, home)) => folder.into(),
+            Some("") => format!("{folder}/{}", without_chance(name)),
+            Some(stem) => format!("{folder}/{{.,}}{stem}*"),
+        },
         _ if path.is_dir() && is_shared(path, home) => format!("{}/.", text.trim_end_matches('/')),
         _ => text,
     }
+}
+
+/// If a name is a temporary one, what is left of the final name in it, without a leading dot.
+fn stem_of_temporary(name: &str) -> Option<&str> {
+    let (name, mut at) = (name.trim_start_matches('.'), 0_usize);
+    for part in name.split(['.', '-', '_']) {
+        let has = |test: fn(&u8) -> bool| part.as_bytes().iter().any(test);
+        let is_mixed = has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic)
+            || part.bytes().skip(1).filter(u8::is_ascii_uppercase).count() > 1
+                && has(u8::is_ascii_lowercase);
+        let is_marked =
+            part.starts_with("tmp") || at > 0 && ["temp", "lock", "part", "swp"].contains(&part);
+        if is_marked || part.len() >= 6 && is_mixed || without_chance(part).starts_with("sed?") {
+            return Some(
+                Some(&name[..at.saturating_sub(1)]).filter(|it| it.len() >= 3).unwrap_or_default(),
+            );
+        }
+        at += part.len() + 1;
+    }
+    None
 }
 
 /// A temporary name, with a `*` for each part that will be different next time. Enough of the
@@ -153,5 +178,16 @@ fn only_what_is_random_in_a_name_is_left_open() {
         ("2026.json", "2026.json"),
     ] {
         assert_eq!(without_chance(name), pattern);
+    }
+    for (name, pattern) in [
+        (".app.json.tmp.42.9f3a", "/{.,}app.json*"),
+        ("a8f3c2d1", ""),
+        ("sedyWbhdn", ""),
+        ("2026.json", "/2026.json"),
+    ] {
+        assert_eq!(
+            pattern_for(&Path::new("/no/such/place").join(name), "/home/dev".as_ref()),
+            format!("/no/such/place{pattern}")
+        );
     }
 }

@@ -83,11 +83,17 @@ impl Recorder {
         }
     }
 
-    pub fn add(&self, process: &Arc<Process>, note: Note, count: u64, time: Timestamp) {
+    pub fn add(
+        &self,
+        process: &Arc<Process>,
+        note: Note,
+        (count, time): (u64, Timestamp),
+        is_summed_up: bool,
+    ) {
         let key = |it: &Note| (it.kind, it.action, it.operation, it.address, it.consent);
         let hash = self.hasher.hash_one((process.pid, note.kind, note.operation, &note.target));
         let waiting = &mut *self.waiting.lock().unwrap();
-        if !note.action.permits() && !note.is_bytecode() {
+        if is_summed_up {
             waiting.summary.add(process, &note, count);
         }
         if let Some(lessons) = &mut waiting.lessons {

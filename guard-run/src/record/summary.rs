@@ -10,8 +10,8 @@ use crate::note::Note;
 
 const MAX_LINES: usize = 10;
 
-/// Gives what would allow a refused request.
-pub type Advise<'a> = &'a mut dyn FnMut(&Note) -> Option<String>;
+/// Gives what would allow a refused request for one run, and for good.
+pub type Advise<'a> = &'a dyn Fn(&Process, &Note) -> Option<(String, Option<String>)>;
 
 #[derive(Default)]
 pub struct Summary {
@@ -23,6 +23,7 @@ pub struct Summary {
 struct Line {
     subject: String,
     has_others: bool,
+    process: Process,
     note: Note,
     count: u64,
 }
@@ -43,7 +44,13 @@ impl Summary {
             line.count += count;
             line.has_others |= line.subject != subject;
         } else if self.lines.len() < limit {
-            self.lines.push(Line { subject, has_others: false, note: note.clone(), count });
+            self.lines.push(Line {
+                subject,
+                has_others: false,
+                process: process.clone(),
+                note: note.clone(),
+                count,
+            });
         } else {
             self.others += count;
         }
@@ -58,14 +65,17 @@ impl Summary {
         let mut text = format!(
             "guard: {red}refused in this run{red:#} {dim}(see `guard audit --run {run_id}`){dim:#}\n"
         );
-        for Line { subject, has_others, note, count } in &self.lines {
+        for Line { subject, has_others, process, note, count } in &self.lines {
             let others = if *has_others { " and others" } else { "" };
             let times = if *count > 1 { format!(", {count} times") } else { String::new() };
             let ending = if note.action == Action::Kill { ", which ended the run" } else { "" };
             let why = note.why().map_or(String::new(), |why| format!(": {why}"));
             let _ = writeln!(text, "  {subject}{others} (rule {}{times}{ending}){why}", note.rule);
-            if let Some(advice) = advise(note) {
-                let _ = writeln!(text, "    {dim}to allow it:{dim:#} {advice}");
+            if let Some((once, for_good)) = advise(process, note) {
+                let _ = writeln!(text, "    {dim}to allow it:{dim:#} {once}");
+                for_good
+                    .iter()
+                    .for_each(|it| _ = writeln!(text, "    {dim}or for good:{dim:#} {it}"));
             }
         }
         if self.others > 0 {

@@ -17,6 +17,7 @@ use guard_undo::About;
 use super::Run;
 use crate::advice::Adviser;
 use crate::ask::Questions;
+use crate::checkouts::Checkouts;
 use crate::containment::{Contained, Containment};
 use crate::meter::Meter;
 use crate::note::Note;
@@ -30,10 +31,10 @@ const HEARTBEAT: Duration = Duration::from_millis(200);
 const METERING: Duration = Duration::from_millis(20);
 
 /// All that a run starts from.
-pub struct Setup<'a> {
+pub struct Setup {
     pub about: About,
     pub start: Start,
-    pub source: &'a Source,
+    pub source: Arc<Source>,
     pub policy: Arc<Policy>,
     pub containment: Box<dyn Containment>,
     pub meter: Meter,
@@ -64,13 +65,17 @@ impl Run {
             recorder: Recorder::new(containment.spool().try_clone()?, source.learned.is_some()),
             containment,
             questions: questions.into(),
-            steps: setup.journals.map(|folder| Steps::new(folder, about, first_pid, source)),
+            steps: setup.journals.map(|folder| Steps::new(folder, about, first_pid, &source)),
             meter: setup.meter,
             vault: setup.vault,
             tree: Arc::default(),
             commands,
             explanations,
             settings,
+            checkouts: Checkouts::new(source.clone()),
+            source,
+            additions: Default::default(),
+            databases: Default::default(),
             known_labels,
             closer,
             changes,
@@ -104,8 +109,8 @@ impl Run {
         self.recorder.write_run(&self.this, self.event(Operation::Reload, outcome));
     }
 
-    /// Takes back the keys and hooks that the run has left, once its processes are gone.
-    pub fn sweep(&self, source: &Source) {
+    /// Takes back the keys, hooks and scratch files that the run has left, once its processes are gone.
+    pub fn sweep(&self) {
         let record = |note: Note| {
             self.steps.iter().for_each(|steps| steps.swept(&note));
             self.record(&self.this, note);
@@ -113,23 +118,25 @@ impl Run {
         let sweep = Sweep {
             policy: &self.policy(),
             facts: self.facts(0),
-            source,
+            source: &self.source,
             mending: &|file| self.steps.iter().for_each(|steps| steps.mending(file)),
             own_text: &|_| None,
             record: &record,
         };
         sweep.run(&self.settings);
+        self.checkouts.close();
+        for path in self.additions.remove_scratch() {
+            say!(
+                "remove {} before you use it: the run wrote it",
+                escape_for_terminal(&path.to_string_lossy())
+            );
+        }
     }
 
     /// Records the end, sums up, and waits until all is stored.
-    pub fn finish(
-        &self,
-        (ending, went_well): (String, bool),
-        source: &Source,
-        document: &Document,
-    ) {
+    pub fn finish(&self, (ending, went_well): (String, bool), document: &Document) {
         let lost = self.recorder.write_end(&self.this, self.event(Operation::End, ending.clone()));
-        self.sum_up(source, document, went_well);
+        self.sum_up(&self.source, document, went_well);
         if lost > 0 {
             say!("{lost} records of this run were lost: the disk of the audit store is full");
         }
@@ -162,8 +169,9 @@ impl Run {
 
     /// Tells the user what was refused, what would allow it, and what was learned.
     fn sum_up(&self, source: &Source, document: &Document, went_well: bool) {
-        let mut adviser = Adviser::new(source, document);
-        let summary = self.recorder.summary(&self.id, &mut |note| adviser.advise(note));
+        let adviser = Adviser { source, document };
+        let summary =
+            self.recorder.summary(&self.id, &|process, note| adviser.advise(process, note));
         guard_text::tell(&summary);
         if let Err(error) = self.vault.keep_displaced() {
             say!(

@@ -10,6 +10,7 @@ use std::time::Duration;
 use guard_audit::{Kind, Operation, Process};
 use guard_common::address::AddressRule;
 use guard_common::table::Table;
+use guard_host::Source;
 use guard_host::files::path_of;
 use guard_policy::{Action, Policy, Verdict};
 use guard_undo::{Journal, Step};
@@ -18,10 +19,12 @@ use nix::errno::Errno;
 use tokio::sync::watch;
 
 pub use self::life::Setup;
-use crate::ask::Questions;
+use crate::ask::{Questions, habits};
+use crate::checkouts::Checkouts;
 use crate::commands::Commands;
 use crate::containment::Contained;
 use crate::explain::Explanations;
+use crate::made::{Additions, Databases};
 use crate::meter::Meter;
 use crate::note::{Consent, Note};
 use crate::record::Recorder;
@@ -46,7 +49,11 @@ pub struct Run {
     explanations: Explanations,
     /// Absent only with `--no-undo` and no place for a journal.
     steps: Option<Steps>,
+    source: Arc<Source>,
     settings: Settings,
+    checkouts: Checkouts,
+    additions: Additions,
+    databases: Databases,
     meter: Meter,
     vault: Arc<Vault>,
     tree: Arc<RwLock<()>>,
@@ -101,6 +108,22 @@ impl Run {
         &self.explanations
     }
 
+    pub fn source(&self) -> &Source {
+        &self.source
+    }
+
+    pub fn checkouts(&self) -> &Checkouts {
+        &self.checkouts
+    }
+
+    pub fn additions(&self) -> &Additions {
+        &self.additions
+    }
+
+    pub fn databases(&self) -> &Databases {
+        &self.databases
+    }
+
     pub fn vault(&self) -> &Arc<Vault> {
         &self.vault
     }
@@ -130,8 +153,10 @@ impl Run {
     pub fn obey(&self, process: &Arc<Process>, note: Note) -> nix::Result<()> {
         let (action, labels) = (note.action, note.labels);
         let labeller = (labels != 0).then(|| note.rule.clone());
-        if !action.permits() && note.kind != Kind::Run && !note.is_bytecode() {
+        if !action.permits() && note.kind != Kind::Run {
             self.tell_of_refusal(process, &note);
+        } else if note.kind == Kind::Connect {
+            self.checkouts.connected(process, &note.target);
         }
         self.record(process, note);
         if action == Action::Kill {
@@ -153,7 +178,15 @@ impl Run {
     }
 
     pub fn record_many(&self, process: &Arc<Process>, note: Note, count: u64, time: Timestamp) {
-        self.recorder.add(process, note, count, time);
+        let is_summed_up = !note.action.permits() && !self.is_quiet(process, &note);
+        self.recorder.add(process, note, (count, time), is_summed_up);
+    }
+
+    /// Whether a refusal is of something that programs try as a matter of course, and do without.
+    fn is_quiet(&self, process: &Process, note: &Note) -> bool {
+        note.is_bytecode()
+            || habits::is_background(process, note)
+            || self.policy().is_quiet(&note.rule)
     }
 
     /// Counts allowed operations and others, of which only the numbers are known.
@@ -168,8 +201,14 @@ impl Run {
 
     /// Tells the process, and notes it for the step.
     pub fn tell_of_refusal(&self, process: &Arc<Process>, note: &Note) {
-        self.explanations.tell(process, note);
-        self.steps.iter().for_each(|steps| steps.refused(&self.commands, process, note));
+        let is_quiet = self.is_quiet(process, note);
+        if !note.is_bytecode() {
+            self.explanations.tell(process, note, is_quiet);
+        }
+        self.steps
+            .iter()
+            .filter(|_| !is_quiet)
+            .for_each(|steps| steps.refused(&self.commands, process, note));
     }
 
     /// Names what is to be done when the run gets a label. Only the first counts.
@@ -255,13 +294,15 @@ impl Run {
         self.steps.as_ref().is_none_or(|steps| steps.is_work(&self.policy(), path))
     }
 
-    /// Call this before a path changes. Returns false if that cannot be followed, and so must not happen.
-    pub fn follow_settings(&self, path: &[u8]) -> bool {
+    /// Call this before a process changes a path. Returns false if that cannot be followed, and so must not happen.
+    pub fn before_change(&self, pid: u32, path: &[u8]) -> bool {
+        self.checkouts.before(pid, path_of(path));
         self.settings.before(path_of(path))
     }
 
-    /// Call this after a rename.
-    pub fn moved(&self, from: &[u8], to: &[u8], exchange: bool) {
+    /// Call this after it has renamed something.
+    pub fn moved(&self, pid: u32, [from, to]: [&[u8]; 2], exchange: bool) {
+        self.checkouts.renamed(pid, path_of(to));
         self.settings.moved(from, to, exchange);
     }
 }

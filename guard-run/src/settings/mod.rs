@@ -5,6 +5,7 @@
 //! have any name and be built piece by piece, so every folder that could become one is followed.
 
 mod claude;
+mod findings;
 mod git;
 mod saved;
 mod sweep;
@@ -16,7 +17,8 @@ use std::sync::Mutex;
 use guard_host::files::path_of;
 use guard_host::git::{is_git_folder, is_hook_name};
 
-use self::saved::Saved;
+pub use self::findings::vet_git_config;
+pub use self::saved::{Saved, Unlocked};
 pub use self::sweep::Sweep;
 
 const CONFIGS: [&str; 2] = ["config", "config.worktree"];
@@ -27,6 +29,13 @@ const HOOKS: &str = "hooks";
 const HUSKY: &str = ".husky/_";
 const CLAUDE: &str = ".claude.json";
 const MAX_FOLDERS: usize = 100_000;
+
+/// Whether git would heed a file at this real path as a repository's settings.
+pub fn is_git_config(path: &Path) -> bool {
+    let is_of_git = |it: &Path| it.ends_with(".git") || is_git_folder(it);
+    path.file_name().is_some_and(|name| CONFIGS.iter().any(|it| name == *it))
+        && path.parent().is_some_and(is_of_git)
+}
 
 /// By their real paths.
 #[derive(Default)]

@@ -42,6 +42,15 @@ impl Saved {
         if let Self::File { bytes, .. } = self { bytes } else { &[] }
     }
 
+    /// As git has them, so that a link's are its target.
+    pub fn contents(&self) -> Option<&[u8]> {
+        match self {
+            Self::File { bytes, .. } => Some(bytes),
+            Self::Link(target) => Some(target.as_os_str().as_encoded_bytes()),
+            Self::Nothing | Self::Folder | Self::Unreadable => None,
+        }
+    }
+
     /// Puts this in place of a file or link, all at once. The file is new, so it has no other name.
     pub fn put(&self, path: &Path) -> io::Result<()> {
         let folder = path.with_file_name("");

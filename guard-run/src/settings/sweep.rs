@@ -9,16 +9,13 @@ use guard_host::git::{Repository, is_git_folder, is_hook_name};
 use guard_host::{Source, user_state};
 use guard_policy::{Access, Policy, Request, Settings as File, Verdict};
 
+use super::findings::Findings;
 use super::saved::{Saved, Unlocked, names_in};
 use super::{CLAUDE, CONFIGS, Folder, HOOKS, Settings, claude, git};
 use crate::note::Note;
-use crate::redact::clip;
 
 /// Whether a key with a value must go.
 pub type Objects<'a> = &'a mut dyn FnMut(&[u8], &[u8]) -> bool;
-
-/// How many keys a record names.
-const NAMED: usize = 8;
 
 pub struct Sweep<'a> {
     pub policy: &'a Policy,
@@ -110,25 +107,8 @@ impl Sweep<'_> {
     }
 
     fn keys(&self, kind: File, file: &Path, before: &Saved, now: Saved) {
-        let decide = |key: &[u8], value: &[u8]| {
-            self.policy.decide(&Request::Setting { file: kind, key, value }, 0)
-        };
-        let mut found: Vec<(Verdict, Vec<String>)> = Vec::new();
-        let objects = &mut |key: &[u8], value: &[u8]| {
-            // Agents keep snapshots of the workspace in repositories of their own.
-            if key == b"core.worktree" && value == self.source.workspace().as_os_str().as_bytes() {
-                return false;
-            }
-            let verdict = decide(key, value);
-            match found.iter_mut().find(|it| it.0 == verdict) {
-                Some((_, keys)) => keys.extend((keys.len() < NAMED).then(|| clip(key, 100))),
-                None if verdict.rule != guard_policy::DEFAULT_RULE => {
-                    found.push((verdict, vec![clip(key, 100)]));
-                }
-                None => {}
-            }
-            !verdict.action.permits()
-        };
+        let mut found = Findings::new(self.policy, self.source);
+        let objects = &mut |key: &[u8], value: &[u8]| found.objects_to(kind, key, value);
         let folder = file.parent().unwrap_or(file);
         let cleaned = match (&now, kind) {
             (Saved::File { bytes, mode }, File::Git) => {
@@ -153,7 +133,7 @@ impl Sweep<'_> {
             (self.mending)(file);
             let _ = cleaned.put(file);
         }
-        for (verdict, keys) in found {
+        for (verdict, keys) in found.keys {
             let keys = keys.join(", ");
             if verdict.action.permits() {
                 self.record(file, verdict, format!("The run set {keys}."));

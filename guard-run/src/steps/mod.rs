@@ -22,6 +22,7 @@ use guard_undo::{About, BOOKKEEPING, Change, Journal, Refusal, Step};
 
 use self::processes::Processes;
 use self::scope::{Place, Scope};
+use crate::advice;
 use crate::commands::Commands;
 use crate::note::Note;
 
@@ -36,6 +37,7 @@ const SYNC_INTERVAL: Duration = Duration::from_secs(1);
 pub struct Steps {
     /// The folder of all journals.
     root: PathBuf,
+    home: PathBuf,
     journal: Journal,
     scope: Scope,
     processes: Mutex<Processes>,
@@ -48,7 +50,15 @@ impl Steps {
     pub fn new(root: PathBuf, about: About, first: u32, source: &Source) -> Self {
         let (journal, processes) = (Journal::start(&root, about), Processes::new(first).into());
         let (agents_refusals, syncer) = Default::default();
-        Self { root, journal, scope: Scope::new(source), processes, agents_refusals, syncer }
+        Self {
+            root,
+            home: source.home().into(),
+            journal,
+            scope: Scope::new(source),
+            processes,
+            agents_refusals,
+            syncer,
+        }
     }
 
     /// The journal, unless undo is off.
@@ -87,6 +97,11 @@ impl Steps {
     /// An agent tries some things again between all its commands, and those are told once.
     pub fn refused(&self, commands: &Commands, process: &Process, note: &Note) {
         let (refusal, mut processes) = (refusal(process, note), self.processes.lock().unwrap());
+        let allowance = note
+            .consent
+            .filter(|it| it.is_unanswered())
+            .and_then(|_| advice::allowance(process, note, &self.home));
+        let refusal = Refusal { allow: allowance.as_ref().map(advice::command), ..refusal };
         if processes.is_the_agent(commands, process.pid) {
             let mut known = self.agents_refusals.lock().unwrap();
             if known.len() >= MAX_AGENTS_REFUSALS || !known.insert(refusal.request.clone()) {
@@ -172,7 +187,8 @@ fn refusal(process: &Process, note: &Note) -> Refusal {
     let reason = note
         .why()
         .map(|why| escape_for_terminal(&crate::redact::clip(why.as_bytes(), 1000)).into_owned());
-    let mut refusal = Refusal { request: note.subject(process), rule: note.rule.clone(), reason };
+    let mut refusal =
+        Refusal { request: note.subject(process), rule: note.rule.clone(), reason, allow: None };
     refusal.reason.iter_mut().for_each(crate::redact::text);
     refusal
 }

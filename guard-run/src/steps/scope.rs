@@ -10,7 +10,8 @@ use guard_policy::{Access, Policy, Request};
 
 const TEMPORARY: [&str; 5] = ["/tmp", "/var/tmp", "/dev", "/proc", "/run/user"];
 /// The ids of the rules that allow caches, and the folders that hold them.
-const CACHE_RULES: [&str; 2] = ["caches", "standard-folders"];
+const CACHE_RULES: [&str; 6] =
+    ["caches", "standard-folders", "unpacked-code", "downloaded-code", "agent-scripts", "signing"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Place {
@@ -36,7 +37,7 @@ impl Scope {
         let temporary = TEMPORARY.into_iter().map(PathBuf::from).chain(own);
         let repository =
             source.repository().into_iter().flat_map(|it| it.folder.iter().chain([&it.top]));
-        let opened = source.opened_for_writing().iter().map(|it| links.real(it.as_ref()));
+        let opened = source.flags().allow_write.iter().map(|it| links.real(it.as_ref()));
         let kept = repository.cloned().chain(opened).chain([home]);
         let mut folders: Vec<_> =
             temporary.map(|it| (it, true)).chain(kept.map(|it| (it, false))).collect();

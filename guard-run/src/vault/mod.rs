@@ -21,6 +21,7 @@ use guard_rail::{Detector, Detectors, Finding, Masks, Secrets};
 use guard_text::say;
 
 pub use self::environment::Variables;
+pub(crate) use self::storage::open_real;
 pub use self::storage::{read_real, replace_file};
 
 /// The id of the questions on what a login that was found is lent for.

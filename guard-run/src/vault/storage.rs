@@ -10,7 +10,7 @@ use guard_host::secrets::MAX_BYTES;
 use guard_sys::files::{HOLD, through_proc};
 use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, openat2};
 
-fn open_real(path: &Path, flags: OFlag) -> io::Result<File> {
+pub(crate) fn open_real(path: &Path, flags: OFlag) -> io::Result<File> {
     let how =
         OpenHow::new().flags(flags | OFlag::O_CLOEXEC).resolve(ResolveFlag::RESOLVE_NO_SYMLINKS);
     Ok(openat2(AT_FDCWD, path, how)?.into())

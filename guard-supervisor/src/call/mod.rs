@@ -143,7 +143,8 @@ impl<'a> Call<'a> {
     /// Keeps the original of what is about to change, or refuses the change.
     pub fn keep(&self, change: Change) -> nix::Result<()> {
         let (run, [_, path]) = (&self.supervisor.run, change.paths());
-        if !change.paths().into_iter().all(|path| run.follow_settings(path)) {
+        if !change.paths().into_iter().all(|path| run.before_change(self.caller.pid() as u32, path))
+        {
             let verdict = builtin("The run has made too many folders that look like repositories.");
             return self.obey(Note::new(Kind::Write, verdict, path));
         }
@@ -204,6 +205,11 @@ impl<'a> Call<'a> {
 
     /// Acts on a verdict: fails with `EACCES` unless it lets the operation through.
     pub fn obey(&self, note: Note) -> nix::Result<()> {
+        let note = if note.kind == Kind::Write && !note.action.permits() {
+            self.soften(note)
+        } else {
+            note
+        };
         // A failed change to a file is not worth a record, but a failed connection has sent a packet.
         let sets_labels = note.labels != 0;
         if !note.is_notable() && note.kind != Kind::Connect && !sets_labels {

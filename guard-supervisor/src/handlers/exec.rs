@@ -6,7 +6,8 @@ use std::sync::Arc;
 use guard_audit::{Kind, Process};
 use guard_common::table::TAMPERED;
 use guard_host::command::{Chain, HEAD_BYTES, Program};
-use guard_policy::{Access, Action};
+use guard_host::files::path_of;
+use guard_policy::{Access, Action, Change};
 use guard_run::redact::{STARTED_ARGV_BYTES, TEXT_BYTES, WORKING_ARGV_BYTES, clip, clip_argv};
 use guard_run::{Note, Origin};
 use guard_sys::seccomp::Answer;
@@ -36,7 +37,14 @@ pub fn exec(call: &Call, folder: i32, path_index: usize, flags: i32) -> Outcome 
     let interpreter = |name: &[u8]| examine(call, find(libc::AT_FDCWD, name, 0)?);
     let chain = Chain::follow(&supervisor.formats, program, called, argv, interpreter)?;
     let locate = |word: &[u8]| Some(find(libc::AT_FDCWD, word, 0).ok()?.path);
-    let verdict = chain.decide(&policy, call.facts(), &locate);
+    let mut verdict = chain.decide(&policy, call.facts(), &locate);
+    let databases = supervisor.run.databases();
+    if !verdict.action.permits()
+        && policy.heeds(verdict.rule, Change::Own)
+        && databases.are_own(chain.first().1, path_of(&find(libc::AT_FDCWD, b".", 0)?.path))
+    {
+        verdict = chain.decide(&policy, call.facts() | Change::Own.fact(), &locate);
+    }
 
     let describe = |(path, argv): (&[u8], &[Vec<u8>]), limit| {
         let (pid, argv) = (call.caller.pid() as u32, clip_argv(argv, limit));
@@ -58,6 +66,7 @@ pub fn exec(call: &Call, folder: i32, path_index: usize, flags: i32) -> Outcome 
     };
     // After `EACCES`, `execvp` would try the next folder on the PATH.
     call.obey_as(&process, note, &exact).map_err(|_| Errno::EPERM)?;
+    databases.starting(process.pid, chain.first().1);
 
     let mut facts = 0;
     if policy.has_program_conditions() {

@@ -2,12 +2,13 @@
 //!
 //! For a redacted file it gets a copy in memory, with placeholders. When it closes that, the copy
 //! is stored with the real values. So the file on disk is never without them, not even for a moment.
+//! A file with a [gate](super::gates) is written in the same way, so that only what passes is ever on disk.
 //! Any other file that has had a masked value is written directly, and mended when it is closed.
 
 use std::fs::{File, Metadata, Permissions};
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::sync::{Mutex, OnceLock};
 
 use guard_host::files::path_of;
@@ -19,8 +20,10 @@ use guard_undo::{Change, Step};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify, WatchDescriptor};
 use nix::sys::memfd::{MFdFlags, memfd_create};
+use nix::sys::stat::FileStat;
 
 use super::Supervisor;
+use super::gates::{Gate, Test};
 use crate::held::{HOLD, through_proc};
 
 /// How many files are followed. Beyond that, the oldest with nothing left to store is forgotten.
@@ -45,10 +48,11 @@ struct Edit {
 }
 
 /// Who has opened a file.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Writer {
     pub step: Option<Step>,
     pub facts: u64,
+    pub gate: Option<Gate>,
 }
 
 struct Shadow {
@@ -83,7 +87,6 @@ pub fn in_memory(bytes: &[u8], like: &Metadata) -> io::Result<File> {
 
 impl Shadow {
     fn contents(&self) -> io::Result<Vec<u8>> {
-        use std::os::unix::fs::FileExt;
         let mut bytes = vec![0; self.file.metadata()?.len().min(MAX_BYTES as u64 + 1) as usize];
         self.file.read_exact_at(&mut bytes, 0).map(|()| bytes)
     }
@@ -145,7 +148,7 @@ impl Supervisor {
             let same = open.iter_mut().filter(|it| {
                 it.copy.as_ref().is_some_and(|it| is_unchanged(&it.stored_about, &stored_about))
             });
-            same.for_each(|it| it.writer = writer);
+            same.for_each(|it| it.writer = writer.clone());
             return Ok(copy);
         }
         let file = in_memory(&shown, &stored_about)?;
@@ -198,7 +201,7 @@ impl Supervisor {
             events
                 .iter()
                 .filter(|it| it.mask.contains(AddWatchFlags::IN_CLOSE_WRITE))
-                .for_each(|it| self.settle(it.wd));
+                .for_each(|it| _ = self.settle(it.wd, false));
         }
     }
 
@@ -207,10 +210,18 @@ impl Supervisor {
         self.store_closed();
         let _alone = self.edits.settling.lock().unwrap();
         let watches = Vec::from_iter(self.edits.open.lock().unwrap().iter().map(|it| it.watch));
-        watches.into_iter().for_each(|it| self.settle(it));
+        watches.into_iter().for_each(|it| _ = self.settle(it, false));
     }
 
-    fn settle(&self, watch: WatchDescriptor) {
+    /// Stores the copy with this inode number while its writer is held, and tells what is then at its path.
+    pub(crate) fn store_copy(&self, inode: u64) -> Option<FileStat> {
+        let is_it = |it: &&Edit| it.copy.as_ref().is_some_and(|it| it.base_about.ino() == inode);
+        let watch = self.edits.open.lock().unwrap().iter().find(is_it)?.watch;
+        nix::sys::stat::lstat(&*self.settle(watch, true)?).ok()
+    }
+
+    /// Returns the path of the file if it has stored that. With `is_held`, the lock `settling` is taken here.
+    fn settle(&self, watch: WatchDescriptor, is_held: bool) -> Option<Vec<u8>> {
         let with = |action: &mut dyn FnMut(&mut Edit, &[u8])| {
             let open = &mut *self.edits.open.lock().unwrap();
             let edit = open
@@ -235,14 +246,17 @@ impl Supervisor {
                 None => contents(&edit.held)
                     .is_ok_and(|it| self.run.vault().unmask(path_of(path), &it).is_some()),
             };
-            changed = edit
-                .held
-                .try_clone()
-                .ok()
-                .filter(|_| is_due)
-                .map(|held| (held, path.to_vec(), edit.writer.step));
+            changed = edit.held.try_clone().ok().filter(|_| is_due).map(|held| {
+                (held, path.to_vec(), edit.writer.clone(), edit.copy.as_ref().map(Shadow::contents))
+            });
         });
-        let Some((held, path, step)) = changed else { return };
+        let (held, path, Writer { step, facts, gate }, written) = changed?;
+        let written = written.transpose().ok()?.unwrap_or_default();
+        let passed = match &gate {
+            Some(gate) => self.pass(gate, &path, written.clone(), (facts, is_held)),
+            None => Some(written.clone()),
+        };
+        let _settling = is_held.then(|| self.edits.settling.lock().unwrap());
         // The original was kept when the file was opened. This tells the journal who changes it now.
         let mut operation = self.run.journal().map(|it| it.begin());
         let _ = operation
@@ -250,24 +264,42 @@ impl Supervisor {
             .try_for_each(|it| it.wait_before(Change::Modify(&path, held.as_fd()), &|_| step));
         let _alone = self.tree.write().unwrap();
         with(&mut |edit, path| {
-            if let Err(error) = self.store(edit, path) {
+            let is_checkout = matches!(gate, Some(Gate { test: Test::Checkout, .. }));
+            let stored = match &passed {
+                Some(passed) => self.store(edit, path, passed),
+                None if is_checkout => self.run.checkouts().put_back(path_of(path)),
+                None => Ok(()),
+            };
+            if is_checkout {
+                self.run.additions().note(path_of(path));
+            }
+            if let Err(error) = &stored {
                 let what = format!(
                     "what the run wrote to {} could not be stored ({error})",
                     escape_for_terminal(&text(path))
                 );
-                let written = edit
-                    .copy
-                    .as_ref()
-                    .map_or_else(|| contents(&edit.held), Shadow::contents)
-                    .unwrap_or_default();
-                self.run.vault().rescue(&what, &written);
-                edit.copy.iter_mut().for_each(|it| it.base.clone_from(&written));
+                self.run.vault().rescue(
+                    &what,
+                    &edit
+                        .copy
+                        .as_ref()
+                        .map_or_else(|| contents(&edit.held), Shadow::contents)
+                        .unwrap_or_default(),
+                );
+            }
+            // What was not stored is not read back either.
+            if let Some(copy) =
+                edit.copy.as_mut().filter(|_| stored.is_err() || passed.as_ref() != Some(&written))
+            {
+                let _ = copy.file.set_len(0).and_then(|()| copy.file.write_all_at(&copy.base, 0));
+                copy.base_about = copy.file.metadata().unwrap_or(copy.base_about.clone());
             }
         });
         operation.iter_mut().for_each(guard_undo::Operation::made);
+        Some(path)
     }
 
-    fn store(&self, edit: &mut Edit, path: &[u8]) -> io::Result<()> {
+    fn store(&self, edit: &mut Edit, path: &[u8], written: &[u8]) -> io::Result<()> {
         let (vault, file, before) = (self.run.vault(), path_of(path), edit.held.metadata()?);
         let Some(copy) = &mut edit.copy else {
             let mended = vault.unmask(file, &contents(&edit.held)?);
@@ -275,12 +307,14 @@ impl Supervisor {
                 replace_file(file, &it, before.mode(), before.modified()?).map(drop)
             });
         };
-        let (written, about) = (copy.contents()?, copy.file.metadata()?);
+        let (written, about) = (written.to_vec(), copy.file.metadata()?);
         let mode =
             if about.mode() == copy.base_about.mode() { before.mode() } else { about.mode() };
         let is_current = is_unchanged(&copy.stored_about, &before);
         let mut whole = written.clone();
-        if !is_current {
+        if !is_current && edit.writer.gate.is_some() {
+            return Err(io::Error::other("somebody else has changed it meanwhile"));
+        } else if !is_current {
             // Somebody else has written to the file since the run opened it.
             let theirs = contents(&edit.held)?;
             match (written.strip_prefix(&copy.base[..]), vault.show(file, &theirs)) {

@@ -1,6 +1,7 @@
 //! What all of a supervisor's workers share.
 
 pub mod edits;
+pub mod gates;
 pub mod pool;
 pub mod sockets;
 
@@ -30,6 +31,9 @@ use crate::tracer::{Observer, Tracer};
 /// Gives a hook's process its end of a socket.
 type HookChannel = Box<dyn Fn(Arc<Process>) -> nix::Result<OwnedFd> + Send + Sync>;
 
+/// Compiles the policy in force again, with the values that its variables have now.
+type Recompile = Box<dyn Fn() -> Result<Policy> + Send + Sync>;
+
 /// All that a supervisor starts from.
 pub struct Setup {
     pub run: Arc<Run>,
@@ -42,6 +46,7 @@ pub struct Setup {
     pub inherited: Inherited,
     pub interception: Option<Arc<guard_net::Interception>>,
     pub hook_channel: HookChannel,
+    pub recompile: Recompile,
     /// The run's first process, and who is to be told what becomes of it.
     pub first: i32,
     pub observer: Observer,
@@ -54,6 +59,7 @@ pub struct Supervisor {
     pub(crate) reads: Option<Arc<KernelReads>>,
     pub(crate) inherited: Inherited,
     pub(crate) hook_channel: HookChannel,
+    recompile: Mutex<Recompile>,
     pub(crate) broker: Broker,
     pub(crate) events: KernelEvents,
     pub(crate) tracer: Tracer,
@@ -94,6 +100,7 @@ impl Supervisor {
             inherited,
             interception,
             hook_channel,
+            recompile,
             first,
             observer,
         } = setup;
@@ -104,12 +111,13 @@ impl Supervisor {
             broker: Broker::new(run.clone(), interception),
             events: KernelEvents::new(ring, run.clone(), reads.clone())?,
             tree: run.tree().clone(),
+            tracer: Tracer::start(first, trapped, observer, run.clone())?,
             run,
             reads,
             inherited,
             hook_channel,
+            recompile: recompile.into(),
             work,
-            tracer: Tracer::start(first, trapped, observer)?,
             pool: Default::default(),
             own: OwnFiles::open()?,
             sockets: Default::default(),
@@ -130,6 +138,12 @@ impl Supervisor {
         self.store_all();
         self.broker.deliver_uploads();
         self.between_answers(|| self.events.record());
+    }
+
+    /// Has the rules cover a folder that has joined the project. Call it with no lock held.
+    pub(crate) fn widen(&self) -> Result<()> {
+        let recompile = self.recompile.lock().unwrap();
+        self.replace_policy(recompile()?.into(), || {})
     }
 
     /// Puts another policy in force, and does `meanwhile` at the same moment. Changes nothing if

@@ -2,6 +2,7 @@
 //!
 //! `cp` and `install` skip a file whose descriptor has another inode than its name. They ask right
 //! after opening it, so the thread is followed through its next few calls, and the answer mended.
+//! git asks once it has written a file, and is held until that has been stored.
 
 use std::collections::HashMap;
 use std::io::{IoSlice, IoSliceMut};
@@ -17,7 +18,11 @@ use nix::unistd::Pid;
 /// A call stops its thread twice.
 const STOPS: u32 = 8;
 
+/// Stores a copy, and tells which file has it.
+pub type Store = Box<dyn FnOnce() -> Option<FileStat> + Send>;
+
 struct Disguise {
+    store: Option<Store>,
     copy: FileStat,
     real: FileStat,
     stops_left: u32,
@@ -44,16 +49,41 @@ fn fields(file: &FileStat, is_statx: bool) -> Vec<(usize, Vec<u8>)> {
             (offset_of!(stat, st_dev), file.st_dev.to_ne_bytes().into()),
             (offset_of!(stat, st_nlink), file.st_nlink.to_ne_bytes().into()),
             (offset_of!(stat, st_mode), file.st_mode.to_ne_bytes().into()),
+            (
+                offset_of!(stat, st_ctime),
+                [file.st_ctime, file.st_ctime_nsec].map(i64::to_ne_bytes).concat(),
+            ),
         ],
     }
 }
 
 impl Disguises {
-    pub fn add(&self, thread: i32, copy: &FileStat, real: &FileStat) {
+    pub fn add(&self, thread: i32, copy: &FileStat, real: &FileStat, store: Option<Store>) {
+        let stops_left = if store.is_some() { u32::MAX } else { STOPS };
         self.0
             .lock()
             .unwrap()
-            .insert(thread, Disguise { copy: *copy, real: *real, stops_left: STOPS });
+            .insert(thread, Disguise { store, copy: *copy, real: *real, stops_left });
+    }
+
+    /// What is to be done before a thread goes on, if it has stopped to ask about its copy or to close it.
+    pub fn due(&self, thread: i32) -> Option<impl FnOnce() + use<>> {
+        let all = &mut *self.0.lock().unwrap();
+        let disguise = all.get_mut(&thread).filter(|it| it.store.is_some())?;
+        let call = ptrace::registers(thread).ok()?;
+        let is_done = [libc::SYS_close, libc::SYS_fstat, libc::SYS_newfstatat, libc::SYS_statx]
+            .contains(&(call.orig_rax as _));
+        let file = is_done.then(|| {
+            nix::sys::stat::stat(&*format!("/proc/{thread}/fd/{}", call.rdi as i32)).ok()
+        })??;
+        let is_copy = (file.st_dev, file.st_ino) == (disguise.copy.st_dev, disguise.copy.st_ino);
+        let (store, this) = (disguise.store.take_if(|_| is_copy)?, self.clone());
+        disguise.stops_left = 2;
+        Some(move || {
+            if let Some((real, disguise)) = store().zip(this.0.lock().unwrap().get_mut(&thread)) {
+                disguise.real = real;
+            }
+        })
     }
 
     pub fn has(&self, thread: i32) -> bool {
@@ -91,7 +121,7 @@ impl Disguise {
             &[RemoteIoVec { base, len: size_of::<stat>() }],
         )
         .ok()?;
-        fields(&self.copy, is_statx)
+        fields(&self.copy, is_statx)[..2]
             .iter()
             .all(|(at, value)| result[*at..].starts_with(value))
             .then_some(())?;

@@ -15,6 +15,7 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+use guard_run::Run;
 use guard_sys::process::wait_for_any;
 use guard_sys::ptrace::{self, Resume};
 use guard_sys::seccomp::Trap;
@@ -24,7 +25,7 @@ use nix::sys::pthread::pthread_kill;
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::stat::FileStat;
 
-use self::identity::Disguises;
+use self::identity::{Disguises, Store};
 pub use self::restart::DEFERRED;
 use self::restart::Restarter;
 use crate::sandbox::filter::When;
@@ -66,16 +67,27 @@ impl Tracer {
         first: i32,
         trapped: Vec<(libc::c_long, When)>,
         observer: Observer,
+        run: Arc<Run>,
     ) -> anyhow::Result<Self> {
         let ((orders, inbox), (report, seized)) = (mpsc::channel(), mpsc::channel());
         let waits = Arc::<Mutex<_>>::default();
         let disguises = Disguises::default();
         let restarter = Restarter::new(trapped, waits.clone(), disguises.clone());
+        let own = disguises.clone();
         let thread = thread::Builder::new().name("tracer".into()).spawn(move || {
             // Unblocked, the SIGCHLD of each stop is dropped and wakes nobody.
             let _ = SigSet::from_iter([INTERRUPT, Signal::SIGCHLD]).thread_unblock();
             let _ = report.send(ptrace::seize(first));
-            Session { first, observer, restarter, leaving: HashMap::new() }.trace(&inbox);
+            Session {
+                first,
+                observer,
+                run,
+                restarter,
+                disguises: own,
+                leaving: HashMap::new(),
+                held: Arc::default(),
+            }
+            .trace(&inbox);
         })?;
         if let Err(error) = seized.recv()? {
             guard_text::say!(
@@ -91,8 +103,8 @@ impl Tracer {
     }
 
     /// Has a copy that a thread is about to be handed pass for its file.
-    pub fn disguise(&self, thread: i32, copy: &FileStat, real: &FileStat) {
-        self.disguises.add(thread, copy, real);
+    pub fn disguise(&self, thread: i32, copy: &FileStat, real: &FileStat, store: Option<Store>) {
+        self.disguises.add(thread, copy, real, store);
         if !self.interrupt(thread) {
             self.disguises.forget(thread);
         }
@@ -132,7 +144,11 @@ impl Tracer {
 struct Session {
     first: i32,
     observer: Observer,
+    run: Arc<Run>,
     restarter: Restarter,
+    disguises: Disguises,
+    /// The stops that were held while a copy was stored, and can now go on.
+    held: Arc<Mutex<Vec<(i32, i32)>>>,
     /// The threads that are to be let go at their next stop.
     leaving: HashMap<i32, Sender<bool>>,
 }
@@ -145,12 +161,32 @@ impl Session {
                 let _ = reply.send(is_ours);
                 self.leaving.extend((is_ours && releases).then_some((thread, reply)));
             }
+            let ready = std::mem::take(&mut *self.held.lock().unwrap());
+            ready.into_iter().for_each(|(thread, status)| self.follow(thread, status));
             match wait_for_any() {
                 Ok((thread, status)) => self.follow(thread, status),
                 Err(Errno::EINTR) => {}
                 Err(_) => return,
             }
         }
+    }
+
+    /// Returns whether the thread stays stopped while another stores its copy. That can wait for a person.
+    fn hold(&self, thread: i32, status: i32) -> bool {
+        let Some(store) = self.disguises.due(thread) else { return false };
+        let (held, tracer) = (self.held.clone(), nix::unistd::gettid().as_raw());
+        let work = move || {
+            store();
+            held.lock().unwrap().push((thread, status));
+            // A signal that comes just before the wait begins is missed.
+            while held.lock().unwrap().contains(&(thread, status))
+                && guard_sys::signal::to_thread(std::process::id() as i32, tracer, INTERRUPT as i32)
+                    .is_ok()
+            {
+                thread::sleep(Duration::from_millis(1));
+            }
+        };
+        thread::Builder::new().name("store".into()).spawn(work).is_ok()
     }
 
     fn follow(&mut self, thread: i32, status: i32) {
@@ -161,6 +197,7 @@ impl Session {
         } else if !libc::WIFSTOPPED(status) {
             self.leaving.remove(&thread);
             self.restarter.forget(thread);
+            self.run.databases().ended(thread as u32, status == 0);
             tell(match libc::WIFEXITED(status) {
                 true => Change::Exited(libc::WEXITSTATUS(status) as u8),
                 false => Change::Killed(libc::WTERMSIG(status)),
@@ -168,6 +205,9 @@ impl Session {
             return;
         }
         let (event, signal) = (status >> 16, libc::WSTOPSIG(status));
+        if signal == SYSCALL_STOP && self.hold(thread, status) {
+            return;
+        }
         let is_leaving = self.leaving.contains_key(&thread);
         let (how, passed) = match (event, signal) {
             (0, SYSCALL_STOP) => (self.restarter.at_syscall(thread), 0),

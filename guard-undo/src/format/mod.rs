@@ -111,6 +111,9 @@ pub struct Refusal {
     pub rule: String,
     /// Its reason.
     pub reason: Option<String>,
+    /// For a question that nobody answered, the command that allows the request.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub allow: Option<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -3,11 +3,13 @@
 mod ignored;
 pub mod index;
 pub mod layout;
+mod objects;
 pub mod plumbing;
 pub mod refs;
 mod staged;
 
 pub use self::ignored::Ignored;
+pub use self::objects::Objects;
 pub use self::staged::Staging;
 use crate::path::{bytes, path_of, split, without_dots};
 use crate::tree::Tree;

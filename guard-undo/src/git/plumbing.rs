@@ -4,20 +4,16 @@
 //! with refs that are either links to the real ones or copies from the journal.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Output, Stdio};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
+use std::process::{Command, Output, Stdio};
 use std::{env, thread};
 
 use tempfile::TempDir;
 
 use crate::contents;
 use crate::path::path_of;
-
-const PATIENCE: Duration = Duration::from_secs(2);
 
 /// What git must know of a repository, and where it may be run.
 pub struct Site<'a> {
@@ -93,9 +89,9 @@ impl Scratch {
         }
     }
 
-    fn start(&self, arguments: &[&str]) -> io::Result<Child> {
-        Command::new("git")
-            .args(["--no-replace-objects", "--no-pager"])
+    pub fn command(&self, arguments: &[&str]) -> io::Result<Command> {
+        let mut git = Command::new("git");
+        git.args(["--no-replace-objects", "--no-pager"])
             .args(arguments)
             .env_clear()
             .env("PATH", env::join_paths(&self.search_path).map_err(io::Error::other)?)
@@ -108,33 +104,13 @@ impl Scratch {
             .current_dir(self.folder.path())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-    }
-
-    /// The start of what git prints. Its status may go to another thread that waits for any child.
-    pub fn read(&self, arguments: &[&str], limit: u64) -> io::Result<Vec<u8>> {
-        let (mut git, mut output) = (self.start(arguments)?, Vec::new());
-        drop(git.stderr.take());
-        let mut stdout = git.stdout.take().expect("it is piped").take(limit);
-        let (done, waiting) = mpsc::channel::<()>();
-        let read = thread::scope(|scope| {
-            // A pipe in the place of an object would hold it up for good.
-            scope.spawn(|| {
-                if { waiting }.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
-                    let _ = git.kill();
-                }
-            });
-            (stdout.read_to_end(&mut output), drop(done)).0
-        });
-        drop(stdout);
-        let _ = git.wait();
-        read.map(|_| output)
+            .stderr(Stdio::piped());
+        Ok(git)
     }
 
     /// Fails only if git cannot be started.
     pub fn run(&self, arguments: &[&str], input: &str) -> io::Result<Output> {
-        let mut git = self.start(arguments)?;
+        let mut git = self.command(arguments)?.spawn()?;
         let mut stdin = git.stdin.take().expect("it is piped");
         thread::scope(|scope| {
             scope.spawn(move || stdin.write_all(input.as_bytes()));

@@ -2,11 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::index;
-use super::plumbing::{Scratch, Site};
+use super::{Objects, index};
 use crate::path::bytes;
-
-const MAX_BYTES: u64 = 32 << 20;
 
 /// A repository that a run can write.
 pub struct Staging<'a> {
@@ -24,14 +21,8 @@ impl Staging<'_> {
     /// For a path from the top of the working tree, if it is tracked.
     pub fn contents(&self, path: &Path) -> Option<Vec<u8>> {
         let object = index::object(self.index, bytes(path))?;
-        let journal = (self.private_folder)()?;
-        let site = Site {
-            folder: self.git_folder,
-            journal: &journal,
-            workspace: self.workspace,
-            is_sha256: object.len() == 32,
-        };
-        let name = String::from_iter(object.iter().map(|byte| format!("{byte:02x}")));
-        Scratch::with(&site, Vec::new()).ok()?.read(&["cat-file", "blob", &name], MAX_BYTES).ok()
+        let private = (self.private_folder)()?;
+        let objects = Objects::open(self.git_folder, object.len() == 32, &private, self.workspace);
+        objects.ok()?.read(&object).map(|it| it.1)
     }
 }

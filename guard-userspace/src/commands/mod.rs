@@ -1,5 +1,6 @@
 //! The commands besides `run` and `daemon`.
 
+pub mod allow;
 pub mod approvals;
 pub mod audit;
 pub mod doctor;

@@ -7,8 +7,7 @@ use anyhow::Result;
 use guard_host::git::UserSettings;
 use guard_policy::{Access, Action};
 
-use super::Launch;
-use crate::agents;
+use super::{Launch, agents, caches};
 
 pub fn prepare(
     command: &mut Command,
@@ -20,10 +19,13 @@ pub fn prepare(
             None => command.env_remove(name),
         };
     }
+    let links = guard_host::Links::default();
     let verdict = |access, path: std::path::PathBuf| {
-        let path = guard_host::Links::default().real(&path);
+        let path = links.real(&path);
         policy.place(path.as_os_str().as_encoded_bytes()).decide(access, false, 0).action
     };
+    command
+        .envs(caches::variables(source.home(), |it| verdict(Access::Write, it.into()).permits()));
     let git = &source.machine.git;
     // git would fail to make a repository, since it could not copy them.
     if git.has_hooks_in_template()

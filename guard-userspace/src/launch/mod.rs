@@ -1,5 +1,7 @@
 //! `guard run`: sets a run up, becomes its supervisor, and ends as its command ends.
 
+mod agents;
+mod caches;
 mod child;
 mod embedded;
 mod engine;
@@ -8,10 +10,12 @@ mod job;
 pub mod signal_probe;
 mod supervise;
 
-use anyhow::{Result, bail};
+use std::sync::Arc;
+
+use anyhow::{Result, bail, ensure};
 use guard_host::Source;
 use guard_host::secrets::Endpoints;
-use guard_policy::Document;
+use guard_policy::{Allowance, Document, Policy, Use};
 use guard_protocol::{Client, Layout};
 use guard_run::learn;
 use guard_run::vault::Vault;
@@ -20,7 +24,8 @@ use guard_text::{escape_for_terminal, say};
 
 use self::embedded::Embedded;
 use self::supervise::Launch;
-use crate::{agents, cli, requirements};
+use crate::commands::allow;
+use crate::{cli, requirements};
 
 /// The exit status for a failure of guard's own.
 pub const FAILED: u8 = 125;
@@ -43,6 +48,10 @@ pub fn run(layout: &Layout, options: cli::RunOptions) -> Result<u8> {
     guard_sys::privileges::drop_all()?;
     let program = Some(options.command[0].as_ref());
     let mut source = Source::new(&options.rules.clone().into(), &guard_host::home()?, program)?;
+    ensure!(
+        options.rules.workspace.is_some() || !source.machine.holds_home(source.workspace()),
+        "this folder holds your whole home folder, all of which the run could then read and change. Start in a project's folder, or if you mean it pass --workspace ."
+    );
     source.has_undo = !options.no_undo;
     source.learned = options.learn.as_ref().map(|file| learn::place(file, &source)).transpose()?;
     let endpoints =
@@ -55,23 +64,18 @@ pub fn run(layout: &Layout, options: cli::RunOptions) -> Result<u8> {
         .or_else(|_| tempfile::TempDir::with_prefix_in("guard-roots-", "/tmp"));
     source.certificates = certificates.as_ref().ok().and_then(|it| it.path().canonicalize().ok());
     let (options, document) = (&options, source.document()?);
-    let policy = source.compile(&document, &[])?.into();
-    warn(options, &source, &document);
+    let policy = Arc::new(source.compile(&document, &[])?);
+    warn(&source, &document, &policy);
     let socket = embedded.as_mut().map_or(Ok(layout.socket()), Embedded::socket)?;
     let vault = Vault::new(&source, &document, endpoints).into();
-    let launch = Launch { options, source, document, policy, socket, vault };
+    let launch = Launch { options, source: source.into(), document, policy, socket, vault };
     let ending = launch.supervise(inherited);
     drop((embedded, certificates));
     Ok(ending?.imitate())
 }
 
 /// Says what will not work as the user may expect.
-fn warn(options: &cli::RunOptions, source: &Source, document: &Document) {
-    if source.home().canonicalize().is_ok_and(|home| home.starts_with(source.workspace())) {
-        say!(
-            "the workspace holds your whole home folder. Start in a project's folder, or pass --workspace"
-        );
-    }
+fn warn(source: &Source, document: &Document, policy: &Policy) {
     if let [first, others @ ..] = document.ignored() {
         let more = if others.is_empty() { "" } else { " and later lines" };
         say!(
@@ -79,7 +83,21 @@ fn warn(options: &cli::RunOptions, source: &Source, document: &Document) {
             escape_for_terminal(first)
         );
     }
-    for advice in agents::Agent::of(&options.command, source).iter().flat_map(|it| it.advice()) {
-        say!("{advice}");
+    let flags = source.flags();
+    for (kind, patterns) in [
+        (Use::Read, &flags.allow_read),
+        (Use::Write, &flags.allow_write),
+        (Use::Connect, &flags.allow_connect),
+    ] {
+        let allowances =
+            patterns.iter().map(|it| Allowance { kind, pattern: it.clone(), except: Vec::new() });
+        for (verdict, target) in allowances.filter_map(|it| allow::overriding(policy, &it)) {
+            say!(
+                "--allow-{} {}: {}",
+                kind.name(),
+                escape_for_terminal(&target),
+                allow::still_wins(&verdict)
+            );
+        }
     }
 }

@@ -3,7 +3,7 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, ensure};
 use guard_audit::{Flags, Process, Start};
@@ -25,7 +25,7 @@ use nix::sys::prctl;
 use super::child::Child;
 use super::job::{Ending, Signals};
 use super::signal_probe::SignalProbe;
-use super::{engine, environment};
+use super::{agents, engine, environment};
 use crate::cli;
 
 /// How much of the command `guard ps` gets.
@@ -34,7 +34,7 @@ const SHOWN_COMMAND_BYTES: usize = 1024;
 /// All that is settled before a run starts.
 pub struct Launch<'a> {
     pub options: &'a cli::RunOptions,
-    pub source: Source,
+    pub source: Arc<Source>,
     pub policy: Arc<Policy>,
     pub document: Document,
     pub socket: PathBuf,
@@ -65,9 +65,15 @@ impl Launch<'_> {
         };
 
         let mut program = Command::new(&options.command[0]);
-        environment::prepare(program.args(&options.command[1..]), self)?;
+        environment::prepare(&mut program, self)?;
         let trust = self.trust()?;
         program.envs(trust.iter().flat_map(Trust::variables));
+        let is_a_place = |it: &(&std::ffi::OsStr, Option<&std::ffi::OsStr>)| {
+            it.1.is_some_and(|it| it.as_bytes().starts_with(b"/"))
+        };
+        let added =
+            Vec::from_iter(program.get_envs().filter(is_a_place).map(|it| text(it.0.as_bytes())));
+        program.args(agents::arguments(&options.command, source, &added));
 
         prctl::set_dumpable(false)?;
         prctl::set_child_subreaper(true)?;
@@ -75,9 +81,9 @@ impl Launch<'_> {
         let signals = Signals::take_over()?;
         let forked = Child::fork(socket, &request, program, &signals, engine.is_required)?;
         // Meanwhile the daemon moves it into its cgroup, which takes far longer.
-        let for_models = Some(document).filter(|_| !options.no_gateway);
-        let interception =
-            trust.map(|it| Interception::new(&it, source, for_models).map(Arc::new)).transpose();
+        let interception = trust
+            .map(|it| Interception::new(&it, source, document, !options.no_gateway).map(Arc::new))
+            .transpose();
         let (child, interception) = (forked.wait()?, interception?);
         let meter = Meter::new(limits);
         inherited.writable().try_for_each(|path| meter.measure_at(&path))?;
@@ -99,7 +105,7 @@ impl Launch<'_> {
                 no_undo: options.no_undo,
             },
             start: start.clone(),
-            source,
+            source: source.clone(),
             policy: policy.clone(),
             containment: Box::new(containment),
             meter,
@@ -118,7 +124,9 @@ impl Launch<'_> {
         let has_gateway = move || watched.iter().flat_map(|it| &it.models).any(|it| it.is_in_use());
         let hooks =
             Arc::new(Hooks::new(run.clone(), source, document.clone(), Box::new(has_gateway))?);
-        let served = hooks.clone();
+        let (served, compiled) = (hooks.clone(), (source.clone(), run.clone()));
+        let in_force = Arc::new(Mutex::new(document.clone()));
+        let latest = in_force.clone();
         let supervisor = guard_supervisor::start(guard_supervisor::Setup {
             run: run.clone(),
             listener: child.listener,
@@ -128,21 +136,26 @@ impl Launch<'_> {
             interception: interception.clone(),
             first: child.pid.as_raw(),
             observer: signals.observer(),
+            recompile: Box::new(move || {
+                compiled.0.compile(&latest.lock().unwrap(), compiled.1.policy().all_labels())
+            }),
             hook_channel: Box::new(move |process| in_run::connect(&served, process)),
         })?;
 
         let ending = signals.attend(child.pid, (&run, supervisor), &probe, &|| {
-            let outcome = self.reload(&run, supervisor, &hooks, interception.as_deref());
+            let outcome = self
+                .reload(&run, supervisor, &hooks, interception.as_deref())
+                .map(|it| *in_force.lock().unwrap() = it);
             let outcome = outcome.map_err(|error| clip(format!("{error:#}").as_bytes(), 8192));
             run.record_reload(if outcome.is_ok() { start.chosen() } else { "failed".to_owned() });
             let told = Request::Reloaded { run: id.clone(), outcome };
             let _ = Client::connect(socket).and_then(|daemon| daemon.ask::<()>(&told));
         });
         supervisor.finish();
-        run.sweep(source);
+        run.sweep();
         let ending = ending?;
         let how = (ending.to_string(), matches!(ending, Ending::Exit(0)));
-        run.finish(how, source, document);
+        run.finish(how, document);
         Ok(ending)
     }
 
@@ -161,8 +174,16 @@ impl Launch<'_> {
 
     fn start(&self, has_lsm: bool) -> Start {
         let cli::RunOptions { rules, no_undo, learn, gateway, no_gateway, .. } = self.options;
-        let cli::Rules { allow_read, allow_write, allow_connect, disable, keep_env, lend, .. } =
-            rules.clone();
+        let cli::Rules {
+            allow_read,
+            allow_write,
+            allow_connect,
+            disable,
+            except,
+            keep_env,
+            lend,
+            ..
+        } = rules.clone();
         let (no_undo, learn, gateway) = (*no_undo, learn.is_some(), *gateway);
         Start {
             policy: text(self.source.policy.as_os_str().as_bytes()),
@@ -174,6 +195,7 @@ impl Launch<'_> {
                 allow_write,
                 allow_connect,
                 disable,
+                except,
                 keep_env,
                 lend,
                 no_undo,
@@ -191,7 +213,7 @@ impl Launch<'_> {
         supervisor: &Supervisor,
         hooks: &Hooks,
         interception: Option<&Interception>,
-    ) -> Result<()> {
+    ) -> Result<Document> {
         let (source, document) = (&self.source, self.source.document()?);
         let policy = Arc::new(source.compile(&document, run.policy().all_labels())?);
         ensure!(document.limits() == run.meter().limits, "`limits` cannot change during a run");
@@ -210,7 +232,7 @@ impl Launch<'_> {
         supervisor
             .replace_policy(policy.clone(), || swap_rails.into_iter().for_each(|swap| swap()))?;
         hooks.replace(document.clone());
-        Ok(())
+        Ok(document)
     }
 }
 

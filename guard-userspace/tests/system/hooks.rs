@@ -61,7 +61,9 @@ fn commands_are_judged_by_what_they_would_do() {
     for file in [".env", "db/kept", "src/a.py"] {
         user.write(file, "");
     }
-    user.write(".env", "A_TOKEN=hunter2");
+    for file in [".env", ".env.local"] {
+        user.write(file, "A_TOKEN=hunter2");
+    }
     symlink(".env", user.path("link")).unwrap();
     let table = [
         (
@@ -118,6 +120,7 @@ fn file_tools_and_labels_are_judged() {
         ],
         "",
     );
+    user.write(".env", "A_TOKEN=hunter2");
     let fetch = call("WebFetch", json!({ "url": "https://github.com/a" }));
     let patch =
         "*** Begin Patch\n*** Update File: a\n*** Move to: .claude/settings.json\n*** End Patch";

@@ -17,6 +17,7 @@ use super::admission::Admitted;
 use super::upstream::{Upload, Upstream};
 use super::websocket;
 use crate::broker::link::Link;
+use crate::http::downloads::Downloads;
 use crate::http::renewal::{self, Grant};
 use crate::http::scope::{ELSEWHERE, Need, Operation};
 use crate::http::swap::{Swapped, Swaps};
@@ -37,7 +38,7 @@ pub struct Exchange {
     pub interception: &'static Interception,
     pub link: Link,
     pub upstream: Upstream,
-    /// If not, it is to a model API that the user has named so.
+    /// If not, it is to a model API or a registry that the user has named so.
     pub has_tls: bool,
 }
 
@@ -157,6 +158,9 @@ impl Exchange {
                         .await,
                 )
             }
+            None if let Some(registry) = self.link.registry() => {
+                self.fetch(head, body, swaps, registry).await?
+            }
             None => boxed(self.send(head, Either::Left(body), swaps).await?),
         };
         if [StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN].contains(&reply.status()) {
@@ -168,6 +172,32 @@ impl Exchange {
             );
         }
         Ok(reply)
+    }
+
+    /// A request to a registry, whose reply may name another host.
+    async fn fetch(
+        self: &Arc<Self>,
+        mut head: Parts,
+        body: Incoming,
+        swaps: &Swaps,
+        (downloads, site): (&'static Downloads, String),
+    ) -> Result<Reply> {
+        // An index is searched in no other compression.
+        let accepted = head.headers.get_mut(header::ACCEPT_ENCODING);
+        accepted
+            .into_iter()
+            .filter(|it| it.to_str().is_ok_and(|it| it.contains("gzip")))
+            .for_each(|it| *it = HeaderValue::from_static("gzip"));
+        let is_get = [Method::GET, Method::HEAD].contains(&head.method);
+        let reply = self.send(head, Either::Left(body), swaps).await?;
+        let tap = is_get
+            .then(|| downloads.observe(&self.link.broker.run, &site, reply.headers()))
+            .flatten();
+        let copy = move |frame: hyper::body::Frame<Bytes>| {
+            tap.iter().zip(frame.data_ref()).for_each(|(tap, bytes)| downloads.add(tap, bytes));
+            frame
+        };
+        Ok(boxed(reply.map(|body| body.map_frame(copy))))
     }
 
     async fn graphql(

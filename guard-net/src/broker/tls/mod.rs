@@ -60,7 +60,7 @@ pub async fn serve(
     relay(Exchange { interception, link, upstream, has_tls: true }, near, far_side).await
 }
 
-/// For a model API that the user has named with `http://`.
+/// For a model API or a registry that the user has named with `http://`.
 pub async fn serve_plain(
     interception: &'static Interception,
     link: Link,

@@ -70,7 +70,11 @@ impl Call<'_> {
     /// Judges the making of a name. One that is taken fails as it would unguarded, so that
     /// `mkdir -p` passes through folders that it may not write.
     pub fn check_new(&self, entry: &DirEntry, kind: u32, operation: Operation) -> nix::Result<()> {
-        let note = self.judge_entry(Access::Write, entry, kind, Some(operation));
+        self.obey_new(entry, self.judge_entry(Access::Write, entry, kind, Some(operation)))
+    }
+
+    /// The same, with the verdict given.
+    pub fn obey_new(&self, entry: &DirEntry, note: Note) -> nix::Result<()> {
         if note.is_notable() && entry.stat().is_ok() { Err(Errno::EEXIST) } else { self.obey(note) }
     }
 

@@ -6,6 +6,7 @@ pub mod entries;
 mod judge;
 pub mod moves;
 pub mod open;
+mod protected;
 mod redacted;
 pub mod resolve;
 pub mod terminal;

@@ -2,7 +2,7 @@
 
 use std::os::fd::{AsFd, BorrowedFd};
 
-use guard_audit::Operation;
+use guard_audit::{Kind, Operation};
 use guard_host::builtin::refusal as builtin;
 use guard_policy::{Access, Action, Place, Verdict};
 use guard_run::Note;
@@ -21,6 +21,9 @@ use crate::held::{DirEntry, HOLD, Object, join, through_proc};
 
 /// How deep a moved folder is searched for files whose verdicts would change.
 const MAX_DEPTH: usize = 256;
+
+pub const GATED: &str =
+    "These settings are judged by their contents, so they must be a plain file with one name.";
 
 /// A folder's descriptor, and the index of the argument that is the path.
 type Name = (i32, usize);
@@ -41,13 +44,22 @@ pub fn rename(call: &Call, from: Name, to: Name, flags: i32) -> Outcome {
     if replaced.is_ok() && flags.contains(RenameFlags::RENAME_NOREPLACE) {
         return Err(Errno::EEXIST);
     }
-    check_move(call, &from, &to, moved)?;
-    if flags.contains(RenameFlags::RENAME_EXCHANGE) {
-        check_move(call, &to, &from, replaced?)?;
+    let arrival =
+        |to: &DirEntry, kind| call.judge_entry(Access::Write, to, kind, Some(Operation::RenameTo));
+    let exchange = flags.contains(RenameFlags::RENAME_EXCHANGE);
+    let (gate, allowed) = call.gate(&arrival(&to, moved)).filter(|_| from.path != to.path).unzip();
+    if gate.is_some() && (exchange || moved != libc::S_IFREG || to.given != to.name())
+        || exchange && call.gate(&arrival(&from, moved)).is_some()
+    {
+        call.forbid(Kind::Write, to.path, GATED);
+        return Err(Errno::EACCES);
+    }
+    check_move(call, &from, allowed.unwrap_or_else(|| arrival(&to, moved)), moved)?;
+    if exchange {
+        check_move(call, &to, arrival(&from, replaced?), replaced?)?;
     } else if replaced == Ok(libc::S_IFLNK) && moved != libc::S_IFLNK {
         call.obey(call.judge_entry(Access::Write, &to, libc::S_IFLNK, Some(Operation::Delete)))?;
     }
-    let exchange = flags.contains(RenameFlags::RENAME_EXCHANGE);
     call.keep(Change::Rename { from: &from.path, to: &to.path, exchange })?;
     let rename = || renameat2(&from.folder.file, &*from.given, &to.folder.file, &*to.given, flags);
     let source = || {
@@ -56,12 +68,16 @@ pub fn rename(call: &Call, from: Name, to: Name, flags: i32) -> Outcome {
             from.path.clone(),
         )
     };
-    if !exchange && to.given == to.name() && call.arrive(source, &to.path)? {
+    let is_copied = match &gate {
+        Some(gate) => call.arrive_at_gate(&source()?, &to.path, Some(gate)).map(|()| true)?,
+        None => !exchange && to.given == to.name() && call.arrive(source, &to.path)?,
+    };
+    if is_copied {
         unlinkat(&from.folder.file, &*from.given, UnlinkatFlags::NoRemoveDir)?;
     } else {
         call.supervisor.reads.as_ref().map_or_else(rename, |reads| reads.while_renaming(rename))?;
     }
-    call.supervisor.run.moved(&from.path, &to.path, exchange);
+    call.supervisor.run.moved(call.caller.pid() as u32, [&from.path, &to.path], exchange);
     Ok(Answer::Value(0))
 }
 
@@ -80,6 +96,15 @@ pub fn link(call: &Call, from: Name, to: Name, flags: i32) -> Outcome {
     call.check(Access::Write, &file, Some(Operation::Link))?;
     Move::new(call, &call.supervisor.run.policy(), &file.path, &to.path)
         .opens_nothing(file.kind(), Operation::Link)?;
+    let gate_at = |path: &[u8]| {
+        let verdict = Note::new(
+            Kind::Write,
+            call.supervisor.run.policy().place(path).decide(Access::Write, false, call.facts()),
+            path,
+        );
+        call.gate(&verdict).map(|it| it.0)
+    };
+    let gates = [&to.path, &file.path].map(|it| gate_at(it));
     let has_name = file.stat.st_nlink > 0;
     call.keep(match has_name {
         true => Change::Link { from: &file.path, to: &to.path, file: file.file.as_fd() },
@@ -87,7 +112,10 @@ pub fn link(call: &Call, from: Name, to: Name, flags: i32) -> Outcome {
     })?;
     let source =
         || Object::new(file.file.try_clone().map_err(|_| Errno::EMFILE)?, file.path.clone());
-    if to.stat().is_err() && to.given == to.name() && call.arrive(source, &to.path)? {
+    // Through a second name, the run would change such a file unjudged. So it gets a copy.
+    if gates.iter().any(Option::is_some) && to.stat().is_err() {
+        return call.arrive_at_gate(&file, &to.path, gates[0].as_ref()).map(|()| Answer::Value(0));
+    } else if to.stat().is_err() && to.given == to.name() && call.arrive(source, &to.path)? {
         return Ok(Answer::Value(0));
     }
     let flags = AtFlags::AT_SYMLINK_FOLLOW;
@@ -95,11 +123,12 @@ pub fn link(call: &Call, from: Name, to: Name, flags: i32) -> Outcome {
         .map(|()| Answer::Value(0))
 }
 
-fn check_move(call: &Call, from: &DirEntry, to: &DirEntry, kind: u32) -> nix::Result<()> {
+/// `to` is the verdict on the new name.
+fn check_move(call: &Call, from: &DirEntry, to: Note, kind: u32) -> nix::Result<()> {
     call.obey(call.judge_entry(Access::Write, from, kind, Some(Operation::RenameFrom)))?;
-    call.obey(call.judge_entry(Access::Write, to, kind, Some(Operation::RenameTo)))?;
     let policy = call.supervisor.run.policy();
-    let moving = Move::new(call, &policy, &from.path, &to.path);
+    let moving = Move::new(call, &policy, &from.path, &to.target);
+    call.obey(to)?;
     moving.opens_nothing(kind, Operation::RenameFrom)?;
     if kind == libc::S_IFDIR {
         moving.check_beneath(from.folder.file.as_fd(), from.name(), 0)

@@ -18,6 +18,7 @@ use super::resolve::{Start, split};
 use super::terminal::open_device;
 use crate::call::{Call, Outcome};
 use crate::held::{DirEntry, Object, join};
+use crate::state::gates::Gate;
 
 /// The flags of `open` up to `O_TMPFILE`. A later one could change what is opened.
 const KNOWN_FLAGS: i32 = 0o37777703;
@@ -25,6 +26,14 @@ const KNOWN_LIMITS: u64 = 0x3f;
 /// Asks not to wait for the disk, which makes no difference to the result.
 const RESOLVE_CACHED: u64 = 0x20;
 const LOOKUP_FLAGS: OFlag = OFlag::O_NOFOLLOW.union(OFlag::O_DIRECTORY);
+
+/// How a file that is there gets to the run.
+enum Way {
+    Direct,
+    /// With the verdict on reading it, which bears on writing it too.
+    Redacted(Note),
+    Gated(Gate),
+}
 
 struct Open<'a> {
     call: &'a Call<'a>,
@@ -131,8 +140,11 @@ impl Open<'_> {
             match start.object(&self.path, self.flags & LOOKUP_FLAGS) {
                 Ok(object) => {
                     let opened = match self.check(&object)? {
-                        Some(note) => self.call.open_redacted(&object, note, self.flags),
-                        None => {
+                        Way::Gated(gate) => {
+                            self.call.open_gated(&object.file, &object.path, gate, self.flags)
+                        }
+                        Way::Redacted(note) => self.call.open_redacted(&object, note, self.flags),
+                        Way::Direct => {
                             drop(still);
                             self.reopen(&object)
                         }
@@ -181,8 +193,7 @@ impl Open<'_> {
         Some(self.call.check(Access::Read, &object, None).map(|()| object.file))
     }
 
-    /// Returns the verdict on reading the file if that is `redact`, which bears on writing it too.
-    fn check(&self, object: &Object) -> nix::Result<Option<Note>> {
+    fn check(&self, object: &Object) -> nix::Result<Way> {
         let creates = self.flags.contains(OFlag::O_CREAT);
         match object.kind() {
             libc::S_IFLNK => return Err(Errno::ELOOP),
@@ -190,8 +201,13 @@ impl Open<'_> {
             _ if creates && is_a_strangers_trap(object) => return Err(Errno::EACCES),
             _ => {}
         }
-        if self.writes() {
-            self.call.check(Access::Write, object, None)?;
+        let mut gate = None;
+        if let Some(note) =
+            self.writes().then(|| self.call.judge(Access::Write, object, None)).flatten()
+        {
+            let gated = self.call.gate(&note).filter(|_| object.kind() == libc::S_IFREG).unzip();
+            self.call.obey(gated.1.unwrap_or(note))?;
+            gate = gated.0;
         }
         let redaction = match self.call.judge(Access::Read, object, None) {
             Some(note) if note.action == Action::Redact => Some(note),
@@ -202,10 +218,10 @@ impl Open<'_> {
         if is_kept {
             self.call.keep(Change::Modify(&object.path, object.file.as_fd()))?;
         }
-        if is_kept && redaction.is_none() {
+        if is_kept && redaction.is_none() && gate.is_none() {
             self.call.follow_masks(&object.file, &object.path)?;
         }
-        Ok(redaction)
+        Ok(gate.map(Way::Gated).or(redaction.map(Way::Redacted)).unwrap_or(Way::Direct))
     }
 
     fn reopen(&self, object: &Object) -> nix::Result<OwnedFd> {
@@ -221,7 +237,10 @@ impl Open<'_> {
     }
 
     fn create(&self, entry: &DirEntry) -> nix::Result<OwnedFd> {
-        self.call.check_new(entry, libc::S_IFREG, Operation::Create)?;
+        let note =
+            self.call.judge_entry(Access::Write, entry, libc::S_IFREG, Some(Operation::Create));
+        let (gate, allowed) = self.call.gate(&note).unzip();
+        self.call.obey_new(entry, allowed.unwrap_or(note))?;
         let note = self.call.judge_entry(Access::Read, entry, libc::S_IFREG, None);
         let is_redacted = note.action == Action::Redact;
         if self.reads() {
@@ -232,8 +251,8 @@ impl Open<'_> {
         // With `O_EXCL` the kernel follows no link and opens nothing that is there already.
         let flags = self.flags | OFlag::O_EXCL | OFlag::O_CLOEXEC;
         let file = openat(&entry.folder.file, &*entry.given, flags, self.mode)?;
-        match is_redacted {
-            true => self.call.open_copy(&file, &entry.path, Vec::new(), self.flags),
+        match is_redacted || gate.is_some() {
+            true => self.call.open_copy(&file, &entry.path, Vec::new(), self.flags, gate),
             false => self.call.follow_masks(&file, &entry.path).map(|()| file),
         }
     }

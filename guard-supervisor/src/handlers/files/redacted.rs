@@ -9,23 +9,25 @@ use guard_audit::Kind;
 use guard_host::files::path_of;
 use guard_policy::{Access, Action, DEFAULT_RULE};
 use guard_run::Note;
+use guard_run::checkouts::is_git;
 use guard_run::vault::replace_file;
 use nix::errno::Errno;
 use nix::fcntl::{AtFlags, OFlag};
-use nix::sys::stat::Mode;
+use nix::sys::stat::{Mode, fstat};
 use nix::unistd::{AccessFlags, faccessat};
 
 use crate::call::Call;
 use crate::held::{Object, through_proc};
 use crate::state::edits::{Writer, contents, in_memory};
+use crate::state::gates::Gate;
 
 const NO_FILE: &str = "Secrets can be replaced only in a regular file.";
 
-fn errno(error: io::Error) -> Errno {
+pub(super) fn errno(error: io::Error) -> Errno {
     Errno::try_from(error).unwrap_or(Errno::EIO)
 }
 
-fn about(file: impl AsFd) -> nix::Result<std::fs::Metadata> {
+pub(super) fn about(file: impl AsFd) -> nix::Result<std::fs::Metadata> {
     std::fs::metadata(through_proc(&file)).map_err(errno)
 }
 
@@ -42,7 +44,7 @@ impl Call<'_> {
     }
 
     fn writer(&self, path: &[u8]) -> Writer {
-        Writer { step: self.step_at(path), facts: self.facts() }
+        Writer { step: self.step_at(path), facts: self.facts(), gate: None }
     }
 
     /// A file's contents, and what the run is to see if that differs.
@@ -54,7 +56,16 @@ impl Call<'_> {
         }
         let bytes = contents(&object.file).map_err(errno)?;
         let shown = self.supervisor.run.vault().show(path_of(&object.path), &bytes);
-        shown.map(|shown| (bytes, shown)).map_err(|unfit| refuse(unfit.0))
+        let shown = shown.map_err(|unfit| refuse(unfit.0))?;
+        let unshared = guard_host::ssh::without_sharing(
+            path_of(&object.path),
+            shown.as_ref().unwrap_or(&bytes),
+        );
+        Ok((bytes, unshared.filter(|_| self.cannot_write(object)).or(shown)))
+    }
+
+    fn cannot_write(&self, object: &Object) -> bool {
+        self.judge(Access::Write, object, None).is_some_and(|it| it.action >= Action::Deny)
     }
 
     /// Refuses a use that would give the run a file's real contents, if it has secrets.
@@ -92,7 +103,7 @@ impl Call<'_> {
                 AccessFlags::W_OK,
                 AtFlags::AT_EMPTY_PATH | AtFlags::AT_EACCESS,
             )?;
-            return self.open_copy(&object.file, &object.path, shown.unwrap_or(bytes), flags);
+            return self.open_copy(&object.file, &object.path, shown.unwrap_or(bytes), flags, None);
         }
         let copy = match (supervisor.edits.copy_of(&about, true), shown) {
             (Some(copy), _) => copy,
@@ -102,11 +113,7 @@ impl Call<'_> {
             }
         };
         let opened = reopen(&copy, flags)?;
-        supervisor.tracer.disguise(
-            self.trap.thread,
-            &nix::sys::stat::fstat(&opened)?,
-            &object.stat,
-        );
+        supervisor.tracer.disguise(self.trap.thread, &fstat(&opened)?, &object.stat, None);
         Ok(opened)
     }
 
@@ -117,8 +124,23 @@ impl Call<'_> {
         path: &[u8],
         shown: Vec<u8>,
         flags: OFlag,
+        gate: Option<Gate>,
     ) -> nix::Result<OwnedFd> {
-        reopen(&self.supervisor.begin_edit(file, shown, self.writer(path)).map_err(errno)?, flags)
+        let (supervisor, thread) = (self.supervisor, self.trap.thread);
+        let copy = supervisor
+            .begin_edit(file, shown, Writer { gate, ..self.writer(path) })
+            .map_err(errno)?;
+        // git notes what it has written by the file's inode and times, so it waits until that is stored.
+        if is_git(self.caller.process()) {
+            let (own, real) = (fstat(&copy)?, fstat(file)?);
+            supervisor.tracer.disguise(
+                thread,
+                &own,
+                &real,
+                Some(Box::new(move || supervisor.store_copy(own.st_ino))),
+            );
+        }
+        reopen(&copy, flags)
     }
 
     /// Has the masks that the run writes to a file restored, if they came from it.

@@ -16,7 +16,7 @@ use nix::sys::socket::{SockaddrStorage, getpeername};
 use super::{Socket, brokered};
 use crate::call::Call;
 use crate::handlers::files::resolve::object_at;
-use crate::held::through_proc;
+use crate::held::{Object, through_proc};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -192,7 +192,15 @@ pub fn peers(socket: BorrowedFd) -> Option<(SocketAddr, SocketAddr)> {
 
 fn to_path(call: &Call, socket: &Socket, path: &[u8]) -> nix::Result<Route> {
     let _still = call.supervisor.tree.read().unwrap();
-    let object = object_at(call, libc::AT_FDCWD, path, 0)?;
+    let mut object = object_at(call, libc::AT_FDCWD, path, 0)?;
+    // gpg-agent's own socket gives out keys. Its restricted one only uses them.
+    let is_allowed =
+        |it: &Object| call.judge(Access::Connect, it, None).is_none_or(|it| it.action.permits());
+    if object.path.ends_with(b"/S.gpg-agent") && !is_allowed(&object) {
+        let restricted =
+            object_at(call, libc::AT_FDCWD, &[&object.path, &b".extra"[..]].concat(), 0);
+        object = restricted.ok().filter(is_allowed).unwrap_or(object);
+    }
     let is_resolver = RESOLVERS.iter().any(|end| object.path.ends_with(end));
     if object.kind() != libc::S_IFSOCK || is_resolver {
         return Err(Errno::ECONNREFUSED);

@@ -64,6 +64,7 @@ pub fn render(run: &About, timeline: &Timeline, all: bool) -> String {
         text += "It started no command and changed nothing.\n";
     }
     look_at(&mut text, &timeline.steps, if all { usize::MAX } else { LOOKED_AT });
+    unanswered(&mut text, &timeline.steps, if all { usize::MAX } else { LOOKED_AT });
     let mut notes = Vec::new();
     notes.extend(
         timeline
@@ -209,6 +210,24 @@ fn choose(steps: &[StepSummary], blocks: &[Vec<String>], rows: usize) -> Vec<boo
         }
     }
     shown
+}
+
+/// Lists the questions that nobody answered, each with the command that allows it. That is never cut.
+fn unanswered(text: &mut String, steps: &[StepSummary], most: usize) {
+    let (all, mut seen) = (steps.iter().flat_map(|it| &it.refused), HashSet::new());
+    let asked =
+        Vec::from_iter(all.filter_map(|it| {
+            Some((&it.request, it.allow.as_ref().filter(|it| seen.insert(*it))?))
+        }));
+    if !asked.is_empty() {
+        let _ = writeln!(text, "\n{BOLD}Nobody answered these questions. To allow one:{BOLD:#}");
+    }
+    for (request, command) in asked.iter().take(most) {
+        let _ = writeln!(text, "  {}\n    {command}", shorten(request, COLUMNS - 2));
+    }
+    if asked.len() > most {
+        let _ = writeln!(text, "  and {} more, which `guard log --all` shows", asked.len() - most);
+    }
 }
 
 /// Lists the files that may run later, each with the last step that changed it.

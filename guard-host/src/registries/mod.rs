@@ -1,5 +1,7 @@
 //! The package registries that the user's own settings name.
 
+pub mod usual;
+
 use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
@@ -10,8 +12,17 @@ use url::Url;
 use crate::secrets::{self, Binding, Scope};
 
 /// How the names of package managers' environment variables start.
-const VARIABLES: [&str; 8] =
-    ["pip_", "uv_", "npm_config_", "pnpm_", "yarn_", "corepack_", "cargo_", "goproxy"];
+const VARIABLES: [&str; 9] = [
+    "pip_",
+    "uv_",
+    "npm_config_",
+    "pnpm_",
+    "yarn_",
+    "corepack_",
+    "bun_config_",
+    "cargo_",
+    "goproxy",
+];
 /// A URL is a registry's if one of these is in the key before it.
 const KEYS: [&str; 7] =
     ["registr", "index", "find-links", "find_links", "goproxy", "url", "server"];
@@ -46,14 +57,16 @@ impl Registries {
         ];
         let others = (system.into_iter().map(PathBuf::from))
             .chain(["uv/uv.toml", "pnpm/rc", "go/env"].map(|name| config.join(name)))
-            .chain([".yarnrc", ".yarnrc.yml"].map(|name| home.join(name)))
+            .chain(
+                [".yarnrc", ".yarnrc.yml", ".bunfig.toml", ".m2/settings.xml"]
+                    .map(|name| home.join(name)),
+            )
             .chain(["config", "config.toml"].map(|name| cargo.join(name)))
             .chain(["UV_CONFIG_FILE", "NPM_CONFIG_GLOBALCONFIG"].into_iter().filter_map(named));
         let files = (others.chain(pip).chain([npm.unwrap_or(home.join(".npmrc"))]))
             .filter(|path| !path.starts_with("/dev/null"));
         let read = |path: PathBuf| {
-            let bytes = crate::files::read_small(&path).unwrap_or_default();
-            let text = guard_text::saved::decode(&bytes).unwrap_or_else(|it| it.text);
+            let text = crate::files::read_text(&path);
             File { path, text, is_trusted: true.into() }
         };
         Self(files.map(read).collect())
@@ -95,6 +108,17 @@ impl Registries {
         roots.map(|it| PathBuf::from(it.2)).filter(|it| it.is_absolute())
     }
 
+    /// Whether a tool signs in with a certificate, which it cannot do once its TLS is ended.
+    pub fn have_client_certificates(&self) -> bool {
+        let is_one = |key: &str| {
+            ["client-cert", "client_cert", "certfile"]
+                .iter()
+                .any(|it| key.to_lowercase().ends_with(it))
+        };
+        self.settings().any(|it| is_one(it.1) || it.1 == "key")
+            || env::vars_os().any(|it| is_one(&it.0.to_string_lossy()))
+    }
+
     /// cargo's registries, each with the variable that would have its token.
     pub fn of_cargo(&self) -> impl Iterator<Item = (String, Binding)> {
         self.settings().filter_map(|(section, key, value)| {
@@ -126,8 +150,14 @@ fn is_comment(line: &str) -> bool {
     line.trim_start().starts_with(['#', ';'])
 }
 
-/// These files are INI, TOML or YAML. In all of them a value follows its key, on that line or below.
+/// Maven's file is XML. The others are INI, TOML or YAML, in which a value follows its key, on that line or below.
 fn hosts_in(text: &str) -> Vec<String> {
+    if let Some(Ok(maven)) =
+        text.trim_start().starts_with('<').then(|| roxmltree::Document::parse(text))
+    {
+        let urls = maven.descendants().filter(|it| it.has_tag_name("url"));
+        return urls.filter_map(|it| destination(it.text()?)).collect();
+    }
     let (mut hosts, mut key) = (Vec::new(), String::new());
     for line in text.lines().filter(|line| !is_comment(line)) {
         let line = line.split(" #").next().unwrap_or(line).to_lowercase();

@@ -1,0 +1,75 @@
+//! What a run has made itself, and so may change or destroy.
+
+mod databases;
+
+use std::collections::HashMap;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use guard_policy::Change;
+use guard_sys::files::{HOLD, through_proc};
+use nix::fcntl::OFlag;
+
+pub use self::databases::Databases;
+use crate::vault::open_real;
+
+const MAX_PATHS: usize = 100_000;
+
+/// The files and folders that it has added where a rule protects the others, each with whether it is `scratch`.
+#[derive(Default)]
+pub struct Additions(Mutex<HashMap<PathBuf, bool>>);
+
+impl Additions {
+    /// Whether the run has made what is at a real path, or would now.
+    pub fn claim(&self, path: &Path, change: Change) -> bool {
+        let all = &mut *self.0.lock().unwrap();
+        if all.len() < MAX_PATHS && path.symlink_metadata().is_err() {
+            all.insert(path.into(), change == Change::Scratch);
+        }
+        all.contains_key(path)
+    }
+
+    /// Notes that it has just made a file.
+    pub fn note(&self, path: &Path) {
+        self.0.lock().unwrap().insert(path.into(), false);
+    }
+
+    /// Whether it has claimed this path.
+    pub fn has(&self, path: &Path) -> bool {
+        self.0.lock().unwrap().contains_key(path)
+    }
+
+    /// Call it once the run's processes are gone. Returns what could not be removed.
+    pub(crate) fn remove_scratch(&self) -> Vec<PathBuf> {
+        let scratch = std::mem::take(&mut *self.0.lock().unwrap()).into_iter().filter(|it| it.1);
+        scratch
+            .map(|it| it.0)
+            .filter(|it| remove(it).is_err() && it.symlink_metadata().is_ok())
+            .collect()
+    }
+}
+
+fn remove(path: &Path) -> std::io::Result<()> {
+    let mut unlocked = crate::settings::Unlocked::default();
+    unlocked.reach(&path.with_file_name(""));
+    let folder = open_real(&path.with_file_name(""), HOLD | OFlag::O_DIRECTORY)?;
+    let path = Path::new(&through_proc(&folder)).join(path.file_name().unwrap_or_default());
+    if !path.symlink_metadata()?.is_dir() {
+        return fs::remove_file(path);
+    }
+    // Go makes its modules read-only.
+    fs::remove_dir_all(&path).or_else(|_| {
+        make_writable(&path);
+        fs::remove_dir_all(&path)
+    })
+}
+
+fn make_writable(folder: &Path) {
+    let _ = fs::set_permissions(folder, Permissions::from_mode(0o700));
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    entries
+        .filter(|it| it.file_type().is_ok_and(|it| it.is_dir()))
+        .for_each(|it| make_writable(&it.path()));
+}
