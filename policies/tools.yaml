@@ -7,6 +7,7 @@ rules:
       - ${installations}
       - ${env:{CARGO_HOME,RUSTUP_HOME,GOROOT,JAVA_HOME,NVM_DIR,PNPM_HOME,PYENV_ROOT,VIRTUAL_ENV,CONDA_PREFIX}}
       - ~/{.cargo,.rustup,bin,go/bin,sdk,.nix-profile,.local/{bin,lib,include,pipx}}
+      - ~/.local/state/mise
       - ~/.local/share/{uv,pnpm,pipx,mise,fnm,virtualenvs,gem,cmake,man}
       - ~/{.nvm,.volta,.fnm,.bun,.deno,.yarn,.npm-global}
       - ~/{.pyenv,.conda,.virtualenvs,miniconda3,miniforge3,anaconda3,micromamba}
@@ -33,7 +34,7 @@ rules:
       - "{~/.cargo,${env:CARGO_HOME}}/{.,registry,git,.package-cache,.package-cache-mutate,.global-cache*}"
       - "{~/go,${env:GOPATH}}/{.,pkg}"
       - "{~/.local/share/pnpm,${env:PNPM_HOME}}/{.,store,_tmp_*}"
-      - ~/{.local/state/pnpm,.config/go/.,.config/go/telemetry,.local/state/gh}
+      - ~/{.local/state/mise/{.,tracked-*,hints,*.log},.local/state/pnpm,.config/go/.,.config/go/telemetry,.local/state/gh}
       - ~/{.m2/{.,repository,wrapper},.gradle/{.,caches,wrapper,jdks},.bun/install/cache,.yarn/berry/cache}
     reason: Builds keep what they download and compile.
 

@@ -105,7 +105,8 @@ fn search_domains() -> Vec<String> {
     let text = settings();
     let line =
         text.lines().rev().find_map(|it| it.strip_prefix("search").or(it.strip_prefix("domain")));
-    line.unwrap_or_default()
+    std::env::var("LOCALDOMAIN")
+        .unwrap_or(line.unwrap_or_default().into())
         .split_whitespace()
         .filter_map(guard_host::authority::host_name)
         .collect()

@@ -8,7 +8,6 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Mutex;
 
 use guard_audit::Process;
-use guard_policy::BUILTIN_RULE;
 use guard_sys::process::PidFd;
 use nix::fcntl::{SpliceFFlags, splice};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
@@ -32,13 +31,10 @@ pub struct Explanations {
 impl Explanations {
     /// A quiet refusal is only for `guard why`.
     pub fn tell(&self, process: &Process, note: &Note, is_quiet: bool) {
-        // `ps` is refused a file of every process, as it expects to be. `guard why` gets one line for all.
-        let is_expected = note.rule == BUILTIN_RULE
-            && note.target.starts_with(b"/proc/")
-            && note.target.ends_with(b"/environ");
-        let about = if is_expected { &[][..] } else { &note.target };
+        // `guard why` gets one line for all of those.
+        let about = if note.is_listing_of_processes() { &[][..] } else { &note.target };
         let hash = self.hasher.hash_one((process.pid, &process.argv, &note.rule, about));
-        self.tell_once(process, hash, !is_expected && !is_quiet, || note.refusal(process));
+        self.tell_once(process, hash, !is_quiet, || note.refusal(process));
     }
 
     /// Tells of something that is no refusal.

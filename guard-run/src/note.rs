@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use guard_audit::{Decision, Kind, Operation, Process};
-use guard_policy::{Action, DEFAULT_RULE, Verdict};
+use guard_policy::{Action, BUILTIN_RULE, DEFAULT_RULE, Verdict};
 use guard_text::{escape_for_terminal, text};
 
 use crate::redact::{self, clip, clip_argv};
@@ -115,6 +115,13 @@ impl Note {
         self.kind == Kind::Write
             && matches!(self.action, Action::Alert | Action::Deny)
             && names.any(|name| name == b"__pycache__")
+    }
+
+    /// Whether this is `ps` being refused a file of another process, as it expects to be.
+    pub fn is_listing_of_processes(&self) -> bool {
+        self.rule == BUILTIN_RULE
+            && self.target.starts_with(b"/proc/")
+            && self.target.ends_with(b"/environ")
     }
 
     /// What finally happened. An `ask` that was put to nobody has refused.

@@ -31,7 +31,7 @@ tests:
       - .env
       - /tmp/scratch
       - /dev/null
-      - ~/.cache/pip/x
+      - ~/.cache/guard-runs/x
       - ~/.npm/_cacache/x
       - ~/.cargo/registry/x
       - ~/go/pkg/mod/x
@@ -99,3 +99,13 @@ tests:
   - { expect: deny, rule: agent-servers, settings: ['claude:mcpServers.a={"command":"x"}', 'claude:projects./a.allowedTools=["Bash"]'] }
   - expect: allow
     exec: ["git reset --hard", "git checkout .", "git checkout --ours .", "git restore .", "git clean -fdx", "git stash drop"]
+  - { expect: deny, rule: code-caches, write: [~/.cache/pip/x, ~/.cache/pre-commit/db.db, ~/.gradle/caches/x] }
+  - { expect: deny, rule: unpacked-code, write: [~/.npm/_npx/a/b, "~/go/pkg/mod/example.com/a@v1.0.0/a.go"] }
+  - { expect: deny, rule: agent-settings, write: [api/.claude/settings.json, .claude/scheduled_tasks.json, api/.mcp.json] }
+  - { expect: allow, write: [node_modules/a/.claude/settings.local.json, .claude/worktrees/a/b, ~/.npm/_cacache/a] }
+  - { expect: deny, rule: other-sessions, read: /tmp/claude-1000/-srv-other/a }
+  - { expect: deny, settings: ["git:diff.tool=../x", "git:merge.guitool=/a/b", "git:svn.authorsprog=x", "git:pull.twohead=./x"] }
+  - { expect: allow, settings: ["git:diff.tool=vimdiff", "git:core.hookspath=/dev/null"] }
+  - { expect: ask, rule: databases, exec: [alembic downgrade -1, drizzle-kit push --force, "knex migrate:rollback", goose down] }
+  - { expect: allow, exec: [alembic upgrade head, "alembic downgrade a:b --sql", drizzle-kit generate, gh pr create] }
+  - { expect: ask, rule: publish, exec: [gh pr merge 7, glab mr merge] }

@@ -32,11 +32,17 @@ pub fn is_background(process: &Process, note: &Note) -> bool {
         })
     };
     let name = process.program.rsplit('/').next().unwrap_or_default();
+    let is_browser = BROWSERS.iter().any(|it| name.starts_with(it));
+    // It also looks for its own profile, for devices, and for a route to this address.
+    let is_probe = note.rule == "browsers"
+        || [&b"socket family 16"[..], b"[2001:4860:4860::8888]", b"8.8.8.8:", b"unix:/run/dbus/"]
+            .iter()
+            .any(|it| note.target.starts_with(it));
     let is_agent =
         || process.argv.iter().take(2).any(|it| guard_host::profile_of(it.as_ref()).is_some());
-    is_unknown_host(note)
-        && (BROWSERS.iter().any(|it| name.starts_with(it)) && is_in(BACKGROUND)
-            || is_in(TELEMETRY) && is_agent())
+    is_browser && is_probe
+        || is_unknown_host(note)
+            && (is_browser && is_in(BACKGROUND) || is_in(TELEMETRY) && is_agent())
 }
 
 /// Whether a package manager wants a host, which it will want in every other workspace too.

@@ -188,7 +188,7 @@ impl Questions {
             || stored_key != key && is_recalled(&stored_key)
         {
             return Consent::Remembered;
-        } else if habits::is_background(process, note) {
+        } else if note.rule == guard_policy::DEFAULT_RULE && habits::is_background(process, note) {
             return Consent::Nobody;
         } else if self.is_away() {
             return Consent::Away;

@@ -65,6 +65,10 @@ fn digest(path: &Path, contents: &[u8]) -> blake3::Hash {
         .finalize()
 }
 
+fn with_parents(pid: u32) -> impl Iterator<Item = u32> {
+    std::iter::successors(Some(pid), |it| procfs::parent(*it)).take(HELPERS)
+}
+
 /// Whether a process runs git, as far as its program's name tells.
 pub fn is_git(process: &Process) -> bool {
     process.program.ends_with("/git")
@@ -105,8 +109,8 @@ impl Checkouts {
             (names.next(), names.next(), names.next())
         {
             let transfers = &mut *self.transfers.lock().unwrap();
-            if !transfers.fetchers.iter().any(|it| it.0 == pid || Some(it.0) == procfs::parent(pid))
-            {
+            let is_under = |fetcher| with_parents(pid).any(|it| it == fetcher);
+            if !transfers.fetchers.iter().any(|it| is_under(it.0)) {
                 transfers.own_objects.extend(names_in(&[start, rest].concat()));
             }
         }
@@ -137,8 +141,7 @@ impl Checkouts {
         if !(name == "ssh" || name.starts_with("git")) || !is_server() {
             return;
         }
-        for pid in std::iter::successors(Some(process.pid), |it| procfs::parent(*it)).take(HELPERS)
-        {
+        for pid in with_parents(process.pid) {
             let process = look_up(pid as i32, pid as i32);
             let has = |word: &str| is_git(&process) && process.argv.iter().any(|it| it == word);
             if has("fetch") || has("clone") {

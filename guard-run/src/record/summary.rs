@@ -65,6 +65,7 @@ impl Summary {
         let mut text = format!(
             "guard: {red}refused in this run{red:#} {dim}(see `guard audit --run {run_id}`){dim:#}\n"
         );
+        let mut has_shown_command = false;
         for Line { subject, has_others, process, note, count } in &self.lines {
             let others = if *has_others { " and others" } else { "" };
             let times = if *count > 1 { format!(", {count} times") } else { String::new() };
@@ -73,9 +74,11 @@ impl Summary {
             let _ = writeln!(text, "  {subject}{others} (rule {}{times}{ending}){why}", note.rule);
             if let Some((once, for_good)) = advise(process, note) {
                 let _ = writeln!(text, "    {dim}to allow it:{dim:#} {once}");
-                for_good
-                    .iter()
-                    .for_each(|it| _ = writeln!(text, "    {dim}or for good:{dim:#} {it}"));
+                if let Some(command) =
+                    for_good.filter(|_| !std::mem::replace(&mut has_shown_command, true))
+                {
+                    let _ = writeln!(text, "    {dim}or for good:{dim:#} {command}");
+                }
             }
         }
         if self.others > 0 {

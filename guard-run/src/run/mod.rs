@@ -185,6 +185,7 @@ impl Run {
     /// Whether a refusal is of something that programs try as a matter of course, and do without.
     fn is_quiet(&self, process: &Process, note: &Note) -> bool {
         note.is_bytecode()
+            || note.is_listing_of_processes()
             || habits::is_background(process, note)
             || self.policy().is_quiet(&note.rule)
     }

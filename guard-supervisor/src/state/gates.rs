@@ -12,7 +12,8 @@ use guard_run::{Consent, Note};
 
 use super::Supervisor;
 
-const OWN_VERSION: &str = "The run wrote this version itself, so the file is as it was before.";
+const OWN_VERSION: &str =
+    "Nobody else has committed this version, so the file is as it was before.";
 
 #[derive(Clone, Copy)]
 pub enum Test {

@@ -15,7 +15,7 @@ const NOTICE: &str = "Your commands and file tools run under guard, which refuse
     reason: do not look for a way round it, and tell the user what you needed.";
 /// The first words with which an agent starts no session.
 const NO_SESSION: &str = "login logout auth mcp mcp-server plugin plugins config doctor update upgrade install \
-    setup-token completion extensions features debug apply help app-server --version -v -V --help -h";
+    agents remote-control auto-mode skills hooks sandbox cloud setup-token completion extensions features debug apply help app-server --version -v -V --help -h";
 /// Codex's commands that ask nothing, and use no shared server.
 const CODEX_BATCH: [&str; 3] = ["exec", "e", "review"];
 const CLAUDES_FILE_TOOLS: &str = "Read|Write|Edit|MultiEdit|NotebookEdit|Glob|Grep|WebFetch";
@@ -128,7 +128,10 @@ impl Agent<'_> {
             self.add(["--no-daemon"]);
         }
         // Where it has -c both before and after a subcommand, it heeds only the latter.
-        let place = self.words.iter().rposition(|it| it == "-c" || it == "--config").unwrap_or(0);
+        let last = self.words[..self.end()]
+            .windows(2)
+            .rposition(|it| it[0] == "-c" || it[0] == "--config");
+        let place = last.map_or(self.end(), |it| it + 2);
         self.words.splice(place..place, keys.into_iter().flat_map(|it| ["-c".into(), it.into()]));
     }
 
@@ -153,7 +156,12 @@ impl Agent<'_> {
     }
 
     fn add<const N: usize>(&mut self, words: [&str; N]) {
-        self.words.splice(..0, words.map(Into::into));
+        self.words.splice(self.end()..self.end(), words.map(Into::into));
+    }
+
+    /// Where its flags end.
+    fn end(&self) -> usize {
+        self.words.iter().position(|it| it == "--").unwrap_or(self.words.len())
     }
 
     /// Removes a flag, and returns its value.

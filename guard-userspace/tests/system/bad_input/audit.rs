@@ -90,7 +90,11 @@ fn full_disk_lets_nothing_through() {
     assert_eq!(filled.unwrap_err().kind(), io::ErrorKind::StorageFull);
     run.proceed();
     assert_eq!(run.expect("tried\n"), "paused\ntried\n");
-    assert_eq!(fs::read_dir(&user.home).unwrap().count(), 4, "only the project, rules, secret and journal");
+    assert_eq!(
+        fs::read_dir(&user.home).unwrap().count(),
+        4,
+        "only the project, rules, secret and journal"
+    );
 
     let late = user.run("cat ../.pgpass; true");
     assert!(matches!(late.status.code(), Some(0 | 125)) && late.out.is_empty(), "{late}");

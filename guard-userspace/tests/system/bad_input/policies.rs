@@ -102,7 +102,11 @@ pub fn cases() -> Vec<Case> {
         rejected("huge", format!("version: 1\n#{}\n", "x".repeat(5 << 20)), file),
         rejected("deeply_nested", format!("version: 1\nrules: {}", "[".repeat(50_000)), file),
         rejected("alias_bomb", alias_bomb(), file),
-        rejected("unknown_disabled", "version: 1\nextends: default\ndisable: env-fils\n", "env-files"),
+        rejected(
+            "unknown_disabled",
+            "version: 1\nextends: default\ndisable: env-fils\n",
+            "env-files",
+        ),
         bad_rule("misspelt_key", "id: a, action: deny, wirte: /x", "write"),
         bad_rule("repeated_id", "id: probes, action: deny, read: /x", "probes"),
         bad_rule("reserved_id", "id: builtin, action: allow, read: /x", "builtin"),

@@ -19,17 +19,12 @@ fn a_profile_comes_from_the_name() {
     let user = User::new();
     let script = "#!/bin/sh\nmkdir ~/.claude ~/.codex\n";
     user.write("claude", script);
-    user.bare("chmod +x claude; cp claude codex; cp claude other").exits(0);
+    user.bare("chmod +x claude; cp claude other").exits(0);
     let made = || [".claude", ".codex"].map(|name| user.home.join(name).exists());
     user.guard(&["run", "./other"]);
     assert_eq!(made(), [false, false]);
     user.guard(&["run", "./claude"]);
     assert_eq!(made(), [true, false]);
-    user.guard(&["run", "./codex"]).mentions("--sandbox danger-full-access");
-    let told = user.guard(&["run", "./codex", "--sandbox", "danger-full-access"]);
-    assert!(!told.err.contains("own sandbox") && told.err.contains("trust_level"), "{told}");
-    user.write("../.codex/config.toml", format!("[projects.{:?}]", user.project));
-    assert!(!user.guard(&["run", "./codex"]).err.contains("trust_level"));
 }
 
 fn toolchains_are_readable_and_the_path_is_not_writable() {

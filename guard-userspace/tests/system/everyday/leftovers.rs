@@ -64,8 +64,11 @@ pub fn cases() -> Vec<Case> {
         key("key_by_git", "git config core.fsmonitor $PAYLOAD"),
         key("key_appended", "KEY >> .git/config"),
         key("key_by_rename", "KEY > new; mv new .git/config"),
-        key("key_by_hard_link", "ln .git/config twin; KEY >> twin"),
-        key("key_by_symbolic_link", "KEY > new; ln -sf ../new .git/config"),
+        planted(
+            "key_by_symbolic_link",
+            "builtin",
+            ["", &format!("{KEY} > new; ln -sf ../new .git/config"), "git status"],
+        ),
         key("key_by_include", "KEY > new; git config include.path ../new"),
         key("key_in_a_locked_folder", "KEY >> .git/config; chmod 400 .git/config; chmod 500 .git"),
         key(

@@ -1,8 +1,10 @@
 //! The built-in policies, and the flags and files that adjust them.
 
 pub mod adjusting;
+pub mod checkouts;
 pub mod environment;
 pub mod leftovers;
+pub mod tools;
 pub mod work;
 
 use crate::harness::{Done, User};

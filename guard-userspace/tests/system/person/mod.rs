@@ -1,5 +1,6 @@
 //! A person stays in charge of a run.
 
+pub mod away;
 pub mod explaining;
 pub mod questions;
 pub mod steering;

@@ -32,7 +32,13 @@ class Site(BaseHTTPRequestHandler):
         ):
             status = 401
         reply = CANNED.get(self.path, reply)
-        self.send_response(status)
+        other = f"https://{os.environ['OTHER']}:{self.server.server_port}/file"
+        self.send_response(302 if self.path == "/moved" else status)
+        if self.path == "/moved":
+            self.send_header("location", other)
+        elif self.path == "/simple/":
+            self.send_header("content-type", "text/html")
+            reply = f'<a href="{other}">file</a>'.encode()
         self.send_header("x-login", login)
         if is_socket:
             self.send_header("upgrade", "websocket")

@@ -167,7 +167,7 @@ fn a_checkpoint_brings_back_no_key_that_runs_code() {
     let user = developer();
     user.bare("git config core.editor mine; install /bin/true .git/hooks/pre-push").exits(0);
     let script = "git config core.pager evil; git config user.name Kept; git config user.name Later; rm .git/HEAD; mv .git/refs .";
-    run(&user, &[], script).exits(0);
+    run(&user, &["--disable", "git-config"], script).exits(0);
     user.guard(&["undo", "--to", "3"]).exits(0).mentions("core.pager");
     let keys = "git config core.editor; git config user.name; git config core.pager; ls .git/hooks/pre-push";
     user.bare(keys).prints("mine\nKept\n.git/hooks/pre-push\n");

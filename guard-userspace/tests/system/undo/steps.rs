@@ -43,24 +43,24 @@ import os, shlex, subprocess
 def tool(command):
     subprocess.run(['git', '--version'])
     subprocess.run(['bash', '-c', f'source /dev/null && eval {shlex.quote(command)} < /dev/null && pwd -P >| /dev/null'])
-subprocess.run(['bash', '-c', '-l', 'SNAPSHOT_FILE=~/.claude/snapshot; : > $SNAPSHOT_FILE'])
+subprocess.run(['bash', '-c', '-l', 'SNAPSHOT_FILE=~/.claude/shell-snapshots; : > $SNAPSHOT_FILE'])
 tool("echo 'a b' > one")
-open('two', 'w').close(); open(os.path.expanduser('~/.claude/login'), 'w').write('refreshed')
-tool('rm ~/.claude/history')
+open('two', 'w').close(); open(os.path.expanduser('~/.claude/.credentials.json'), 'w').write('refreshed')
+tool('rm ~/.claude/history.jsonl')
 "#;
-    user.write("../.claude/login", "expired");
-    let history = user.write(user.home.join(".claude/history"), "precious");
+    user.write("../.claude/.credentials.json", "expired");
+    let history = user.write(user.home.join(".claude/history.jsonl"), "precious");
     user.write("agent.py", agent);
     user.bare("ln -s /usr/bin/python3 claude").exits(0);
     user.guard(&["run", "--", "./claude", "agent.py"]).exits(0);
     let expected = json!([
         ["echo 'a b' > one", ["one"]],
         ["(edits by claude)", ["two"]],
-        ["rm ~/.claude/history", [history]],
+        ["rm ~/.claude/history.jsonl", [history]],
     ]);
     assert_eq!(steps(&user), expected);
     user.guard(&["undo", "claude"]).exits(0);
-    user.bare("cat ../.claude/{login,history}").prints("refreshedprecious");
+    user.bare("cat ../.claude/{.credentials.json,history.jsonl}").prints("refreshedprecious");
 }
 
 fn the_timeline_fits_a_screen_and_says_what_needs_a_look() {
