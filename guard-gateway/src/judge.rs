@@ -183,7 +183,9 @@ impl Judge {
         is_last: bool,
     ) -> String {
         match self.shared.host.files().filter(|_| !self.chain.masks().is_empty()) {
-            Some(files) => blocks.feed(&text, is_last, self.chain.masks(), files),
+            Some(files) => blocks.feed(&text, is_last, self.chain.masks(), &|file, value| {
+                files.is_home_of(file, value)
+            }),
             None => text,
         }
     }

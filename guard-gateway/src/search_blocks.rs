@@ -7,7 +7,6 @@ use std::collections::VecDeque;
 
 use guard_rail::Masks;
 
-use crate::judge::Files;
 use crate::restore::restore;
 
 const START: &str = "<<<<<<< SEARCH";
@@ -26,8 +25,14 @@ pub struct SearchBlocks {
 }
 
 impl SearchBlocks {
-    /// Takes more of the text, and returns what may go on.
-    pub fn feed(&mut self, text: &str, is_last: bool, masks: &Masks, files: &dyn Files) -> String {
+    /// Takes more of the text, and returns what may go on. `is_home_of` takes a file and a value.
+    pub fn feed(
+        &mut self,
+        text: &str,
+        is_last: bool,
+        masks: &Masks,
+        is_home_of: &dyn Fn(&str, &str) -> bool,
+    ) -> String {
         let (mut out, mut parts) = (String::new(), text.split_inclusive('\n').peekable());
         while let Some(part) = parts.next().or((is_last && !self.line.is_empty()).then_some("")) {
             self.line += part;
@@ -43,7 +48,7 @@ impl SearchBlocks {
             let line = std::mem::take(&mut self.line);
             if self.is_within {
                 let is_own =
-                    |_: &str, value: &str| self.before.iter().any(|it| files.is_home_of(it, value));
+                    |_: &str, value: &str| self.before.iter().any(|it| is_home_of(it, value));
                 out += &restore(masks, &line, &is_own);
                 self.is_within = line.trim() != END;
             } else if line.trim() == START {
@@ -61,12 +66,8 @@ impl SearchBlocks {
 mod tests {
     use super::*;
 
-    struct Only;
-
-    impl Files for Only {
-        fn is_home_of(&self, file: &str, _: &str) -> bool {
-            file == "a.tf"
-        }
+    fn only(file: &str, _: &str) -> bool {
+        file == "a.tf"
     }
 
     #[test]
@@ -78,11 +79,11 @@ mod tests {
                 |it: &str| format!("See {mask}\n{file}\n```\n{START}\nt = {it}\n{END}\nu = {mask}");
             let mut blocks = SearchBlocks::default();
             let mut out = String::from_iter(
-                text(&mask).chars().map(|it| blocks.feed(&it.to_string(), false, &masks, &Only)),
+                text(&mask).chars().map(|it| blocks.feed(&it.to_string(), false, &masks, &only)),
             );
-            out += &blocks.feed("", true, &masks, &Only);
+            out += &blocks.feed("", true, &masks, &only);
             assert_eq!(out, text(searched));
-            assert_eq!(SearchBlocks::default().feed(&text(&mask), true, &masks, &Only), out);
+            assert_eq!(SearchBlocks::default().feed(&text(&mask), true, &masks, &only), out);
         }
     }
 }

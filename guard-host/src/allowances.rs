@@ -21,7 +21,7 @@ pub struct Stored {
 
 /// Where they are kept, beside the user's policy.
 pub fn file(home: &Path) -> PathBuf {
-    crate::own_policy(home).with_file_name("allowed.json")
+    home.join(crate::user_state::CONFIG).join("allowed.json")
 }
 
 /// All of a user's.

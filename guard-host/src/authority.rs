@@ -2,6 +2,8 @@
 
 use std::net::IpAddr;
 
+use url::Url;
+
 /// A host's name as rules know it, if it is one. What ends in a number is some way to write an address.
 pub fn host_name(text: &str) -> Option<String> {
     let name = text.strip_suffix('.').unwrap_or(text).to_ascii_lowercase();
@@ -24,6 +26,14 @@ pub fn split_authority(text: &str) -> Option<(String, Option<u16>)> {
         .map_or_else(|| host.parse().ok().map(IpAddr::V4), |it| it.parse().ok().map(IpAddr::V6));
     let port = if port.is_empty() { None } else { Some(port.parse().ok()?) };
     Some((address.map(|it| it.to_string()).or_else(|| host_name(host))?, port))
+}
+
+/// The `HOST:PORT` of a URL, which may have a prefix such as `sparse+`.
+pub fn destination(url: &str) -> Option<String> {
+    let (scheme, rest) = url.trim().split_once("://")?;
+    let url = Url::parse(&format!("{}://{rest}", scheme.rsplit('+').next()?)).ok()?;
+    let port = url.port_or_known_default().or((url.scheme() == "ssh").then_some(22))?;
+    Some(format!("{}:{port}", url.host_str()?))
 }
 
 /// Whether two hosts are the same, as all the names of this machine are.

@@ -9,7 +9,8 @@ use std::sync::Mutex;
 
 use guard_policy::Variable;
 
-use super::registries::{Registries, destination};
+use super::authority::destination;
+use super::registries::Registries;
 use super::{Links, installations};
 use crate::agents::mcp::Servers;
 use crate::agents::sessions;

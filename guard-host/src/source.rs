@@ -9,10 +9,9 @@ use guard_policy::{Access, Context, Document, Layers, Policy, Protected};
 use nix::unistd::{User, getuid};
 
 use crate::git::Repository;
-use crate::{Links, Machine, Rules, allowances, flags, rails};
+use crate::{Links, Machine, Rules, allowances, flags, rails, user_state};
 
 const SYSTEM_CONFIG: &str = "/etc/guard";
-const USER_CONFIG: &str = ".config/guard";
 const POLICY_FILE: &str = "policy.yaml";
 const PROJECT_FILE: &str = ".guard.yaml";
 
@@ -37,7 +36,7 @@ fn is_there(file: &Path) -> bool {
 
 /// Where the user's own policy is, if they have one.
 pub fn own_policy(home: &Path) -> PathBuf {
-    home.join(USER_CONFIG).join(POLICY_FILE)
+    home.join(user_state::CONFIG).join(POLICY_FILE)
 }
 
 /// The named policy, or else the user's, the system's or the built-in one.
@@ -214,7 +213,7 @@ impl Source {
             .flatten()
             .filter(|home| home.is_absolute())
             .collect();
-        let journals = homes.iter().flat_map(|home| crate::user_state::places(home));
+        let journals = homes.iter().flat_map(|home| user_state::places(home));
         let state = guard_common::paths::moved()?
             .into_iter()
             .chain([guard_common::paths::RUNTIME, guard_common::paths::STORE].map(PathBuf::from))
@@ -237,7 +236,7 @@ impl Source {
             });
         let settings = homes
             .iter()
-            .map(|home| home.join(USER_CONFIG))
+            .map(|home| home.join(user_state::CONFIG))
             .chain([SYSTEM_CONFIG.into(), env::current_exe()?])
             .chain(document.files().iter().cloned())
             .chain(rails::check(document)?.into_iter().flat_map(path::absolute))

@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use nix::unistd::{AccessFlags, access, getuid};
 
+/// Where a user's own settings are, from the home folder.
+pub const CONFIG: &str = ".config/guard";
 const SHORTEST_KEY: usize = 16;
 
 /// Where that is: in the home folder, or elsewhere if that cannot be written.

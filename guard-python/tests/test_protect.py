@@ -162,7 +162,11 @@ def test_a_refused_write_has_no_effect():
     assert Path("../.bashrc").exists()
 
     error = pickle.loads(pickle.dumps(caught.value))
-    assert (error.errno, error.rule, str(error)) == (errno.EACCES, "start-up-files", str(caught.value))
+    assert (error.errno, error.rule, str(error)) == (
+        errno.EACCES,
+        "start-up-files",
+        str(caught.value),
+    )
     assert str(error).endswith(f"/.bashrc (rule start-up-files): {error.reason}")
 
 

@@ -24,8 +24,12 @@ const MAX_RULES: usize = 4;
 pub fn allowance(process: &Process, note: &Note, home: &Path) -> Option<Allowance> {
     let (kind, pattern) = match note.kind {
         _ if note.rule == BUILTIN_RULE || note.operation == Some(Operation::Revert) => return None,
-        Kind::Read => (Use::Read, learn::pattern_for(path_of(&note.target), home)),
-        Kind::Write => (Use::Write, learn::pattern_for(path_of(&note.target), home)),
+        Kind::Read => {
+            (Use::Read, learn::pattern_for(path_of(&note.target), home, note.rule != DEFAULT_RULE))
+        }
+        Kind::Write => {
+            (Use::Write, learn::pattern_for(path_of(&note.target), home, note.rule != DEFAULT_RULE))
+        }
         Kind::Connect if note.target.starts_with(b"unix:") => (Use::Connect, escape(&note.target)),
         Kind::Connect | Kind::Dns => (Use::Connect, text(&note.target)),
         Kind::Http => (Use::Http, escape(&note.target)),

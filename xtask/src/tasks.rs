@@ -57,7 +57,13 @@ pub fn test_in_guest(
 
 /// The words that follow `env`.
 fn system_tests(filter: &[String], set: Option<&str>) -> Result<Vec<String>> {
-    shell::need(&[("python3", "python3"), ("ps", "procps"), ("git", "git")])?;
+    shell::need(&[
+        ("python3", "python3"),
+        ("ps", "procps"),
+        ("git", "git"),
+        ("gpg", "gpg"),
+        ("gpg-agent", "gpg-agent"),
+    ])?;
     let suite = shell::built(&["test", "--no-run", "--workspace", "--test=system"], "system")?;
     let settings = set.map(|set| format!("GUARD_TEST_SET={set}")).into_iter();
     // Namespaces of their own keep the tests off the network, and take their mounts with them.

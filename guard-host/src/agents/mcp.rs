@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use crate::authority::destination;
 use crate::files::{read_json, read_text};
-use crate::registries::destination;
 
 /// A folder with one of these is a program, with its libraries.
 const MANIFESTS: [&str; 4] = ["package.json", "pyproject.toml", "pyvenv.cfg", "requirements.txt"];
@@ -71,7 +71,11 @@ impl Servers {
                 path.extension().is_some_and(|it| SCRIPTS.iter().any(|known| it == *known));
             if path.is_absolute() && path.is_file() && (index == 0 || is_script) {
                 let package = path.ancestors().skip(1).take(DEPTH).find(has_manifest);
-                self.paths.push(package.unwrap_or(&path).into());
+                let is_own = |it: &&Path| {
+                    it.parent().and_then(Path::parent).is_some_and(|it| it.starts_with(home))
+                        && !it.ends_with("bin")
+                };
+                self.paths.push(package.or(path.parent().filter(is_own)).unwrap_or(&path).into());
             } else if path.is_absolute()
                 && has_manifest(&&*path)
                 && server["command"].as_str().is_some_and(|it| it.ends_with("uv"))

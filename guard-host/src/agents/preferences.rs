@@ -17,7 +17,7 @@ const PREFERENCES: [(&str, &str, &str); 4] = [
         "codex",
         "config.toml",
         "model model_reasoning_effort model_verbosity plan_mode_reasoning_effort personality service_tier \
-         notice. tui.theme tui.model_availability_nux.",
+         notice. tui.screen_reader_detection_done tui.theme tui.model_availability_nux.",
     ),
     (
         "gemini",

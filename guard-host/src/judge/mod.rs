@@ -14,8 +14,8 @@ use guard_policy::{Access, Action, DEFAULT_RULE, Document, Layers, Policy};
 use guard_text::escape_for_terminal;
 
 use self::shell::UNCLEAR_RULE;
+use crate::authority::destination;
 use crate::explain::{self, Answer, Asker};
-use crate::registries::destination;
 use crate::{Links, Rules, Source, secrets};
 
 /// How much of a target a refusal shows.

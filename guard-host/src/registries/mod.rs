@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use url::Url;
-
+use crate::authority::destination;
 use crate::secrets::{self, Binding, Scope};
 
 /// How the names of package managers' environment variables start.
@@ -172,14 +171,6 @@ fn hosts_in(text: &str) -> Vec<String> {
         }
     }
     hosts
-}
-
-/// The `HOST:PORT` of a URL, which may have a prefix such as `sparse+`.
-pub fn destination(url: &str) -> Option<String> {
-    let (scheme, rest) = url.trim().split_once("://")?;
-    let url = Url::parse(&format!("{}://{rest}", scheme.rsplit('+').next()?)).ok()?;
-    let port = url.port_or_known_default().or((url.scheme() == "ssh").then_some(22))?;
-    Some(format!("{}:{port}", url.host_str()?))
 }
 
 #[cfg(test)]

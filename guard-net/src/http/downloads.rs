@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
-use guard_host::authority::{is_same_host, split_authority};
+use guard_host::authority::{destination, is_same_host, split_authority};
 use guard_host::files::read_text;
-use guard_host::registries::{destination, usual};
+use guard_host::registries::usual;
 use guard_host::user_state;
 use guard_policy::Access;
 use guard_run::Run;

@@ -1,6 +1,6 @@
 //! The read patterns in a trie that starts at the file and ends at the root.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Files, Override};
 use crate::matcher::{NodeId, ROOT, Rank, Role, UNLIFTED};
@@ -66,11 +66,12 @@ impl Reversed {
             this.add_override(rank, it);
         }
 
+        let lists = policy.paths.lists_for(Access::Read);
         let (mut path, mut waiting) = (Vec::new(), vec![(0, None::<Segment>, ROOT)]);
         while let Some((depth, step, id)) = waiting.pop() {
             path.truncate(depth);
             path.extend(step);
-            this.add_marks(policy, id, &path, shift);
+            this.add_marks(policy, (id, &path), &lists, shift);
             waiting.extend(
                 policy
                     .paths
@@ -88,7 +89,13 @@ impl Reversed {
         this
     }
 
-    fn add_marks(&mut self, policy: &Policy, id: NodeId, path: &[Segment], shift: u32) {
+    fn add_marks(
+        &mut self,
+        policy: &Policy,
+        (id, path): (NodeId, &[Segment]),
+        lists: &FxHashSet<u32>,
+        shift: u32,
+    ) {
         for mark in &policy.paths.node(id).marks {
             let start = match mark.is_dir {
                 None => ANYWHERE,
@@ -97,6 +104,7 @@ impl Reversed {
                 Some(false) => AT_THE_FILE,
             };
             let exceptions = match mark.role {
+                Role::Lifts(list) if !lists.contains(&list) => continue,
                 Role::Lifts(list) => {
                     self.end_of(start, path).lifts.push(list + shift);
                     continue;

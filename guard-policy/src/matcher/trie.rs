@@ -129,6 +129,15 @@ impl Trie {
         &self.nodes[id as usize]
     }
 
+    /// The lists of exceptions of the rules on an access.
+    pub fn lists_for(&self, access: Access) -> FxHashSet<ListId> {
+        let marks =
+            self.nodes.iter().flat_map(|it| &it.marks).filter(|it| it.accesses.contains(access));
+        marks
+            .filter_map(|it| if let Role::Holds(list) = it.role { Some(list) } else { None })
+            .collect()
+    }
+
     /// Adds a path that no policy can open up.
     pub fn protect(&mut self, rank: Rank, protected: &Protected, speller: &mut Speller) {
         let accesses = Accesses::of(protected.kinds);

@@ -69,6 +69,10 @@ proptest! {
         let (tables, facts) = (policy.read_tables(&[]).unwrap(), laws::facts(&policy, &caller));
         for (path, found) in paths.iter().zip(verdicts(&tables, &paths, facts)) {
             let expected = reference::decide(&rules, default, &format!("read {path}"), &caller);
+            // The kernel leaves such a read to the supervisor, which judges it anew.
+            if found.is_some_and(|it| it.action == Action::Redact) && expected.0 >= Action::Redact {
+                continue;
+            }
             prop_assert_eq!(found.map(|it| laws::answer(&policy, it)), Some(expected), "{}", path);
         }
     }

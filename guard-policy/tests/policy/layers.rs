@@ -27,7 +27,7 @@ fn a_profile_comes_only_with_the_default_policy() {
         ("extends: system", "deny default"),
     ] {
         let layers = Layers { profile: Some("claude"), ..Layers::default() };
-        check(&compile(policy, "", layers), &[("write /home/dev/.claude/x", verdict)]);
+        check(&compile(policy, "", layers), &[("write /home/dev/.claude/todos/x", verdict)]);
     }
 }
 

@@ -10,6 +10,8 @@ use std::time::Instant;
 use guard_host::git::object_name;
 use guard_undo::Objects;
 
+use super::merges::is_merge;
+
 const MAX_CACHED_BYTES: usize = 32 << 20;
 
 pub type Name = Vec<u8>;
@@ -38,11 +40,12 @@ impl History {
         Self { folder, tips, latest: None, objects: None, cache: HashMap::new(), cached_bytes: 0 }
     }
 
-    /// The blob's name, if some commit has these contents at a path from the top of its tree.
-    /// With `is_deep` it looks behind the tips too, until the deadline.
+    /// The name of a version that some commit has at a path from the top of its tree: these contents,
+    /// or with `ours` one that gives them when merged with that. With `is_deep` it looks behind the
+    /// tips too, until the deadline.
     pub fn find(
         &mut self,
-        (path, contents): (&Path, &[u8]),
+        (path, contents, ours): (&Path, &[u8], Option<&[u8]>),
         (is_deep, deadline): (bool, Instant),
         open: &dyn Fn(&Path, bool) -> Option<Objects>,
     ) -> Option<Name> {
@@ -59,11 +62,15 @@ impl History {
             let named = |key: &'static [u8]| {
                 head().filter_map(move |it| it.strip_prefix(key)).flat_map(names_in)
             };
-            if named(b"tree ").next().and_then(|tree| self.entry(tree, path)).as_ref()
-                == Some(&wanted)
+            let version = named(b"tree ").next().and_then(|tree| self.entry(tree, path));
+            if let Some(version) = version.filter(|it| seen.insert(it.clone()))
+                && (version == wanted
+                    || ours.is_some_and(|ours| {
+                        self.read(&version).is_some_and(|it| is_merge(contents, [ours, &it]))
+                    }))
             {
                 self.latest = Some(name);
-                return Some(wanted);
+                return Some(version);
             }
             queue.extend(named(b"object ").chain(named(b"parent ").filter(|_| is_deep)));
         }
@@ -95,7 +102,7 @@ impl History {
             return Some(known.clone());
         }
         let (kind, contents) = self.objects.as_mut()?.read(name)?;
-        (kind != "blob" && object_name(&kind, &contents, name.len()) == *name).then_some(())?;
+        (object_name(&kind, &contents, name.len()) == *name).then_some(())?;
         if self.cached_bytes > MAX_CACHED_BYTES {
             (self.cache, self.cached_bytes) = Default::default();
         }

@@ -1,9 +1,10 @@
 //! Tells the versions of a file that somebody else wrote from those that the run did.
 //!
 //! Somebody else's is one that was on disk, that is behind a ref as the run found it, or that git
-//! has fetched from a server since.
+//! has fetched from a server since. So is a merge of two of those.
 
 mod history;
+mod merges;
 mod refs;
 
 use std::collections::{HashSet, VecDeque};
@@ -26,8 +27,8 @@ use crate::settings::Saved;
 
 /// How long history is searched for one version.
 const SEARCH: Duration = Duration::from_secs(5);
-/// How many of the files that were last replaced can be put back.
-const REMEMBERED: usize = 16;
+/// How many of the files that were last replaced can be put back, or merged.
+const REMEMBERED: usize = 32;
 /// How far above the process that connects its `git fetch` can be.
 const HELPERS: usize = 4;
 const MAX_FETCHED: usize = 10_000;
@@ -55,6 +56,7 @@ struct State {
     /// The digests of paths with contents that have been there.
     seen: HashSet<blake3::Hash>,
     before: VecDeque<(PathBuf, Saved)>,
+    failed: Option<u32>,
 }
 
 fn digest(path: &Path, contents: &[u8]) -> blake3::Hash {
@@ -178,7 +180,7 @@ impl Checkouts {
         let (state, saved) = (&mut *self.state.lock().unwrap(), Saved::at(path));
         let Some(contents) = saved.contents() else { return };
         state.seen.insert(digest(path, contents));
-        state.before.retain(|it| it.0 != path);
+        state.before.retain(|it| it.0 != path || it.1 != saved);
         state.before.truncate(REMEMBERED - 1);
         state.before.push_front((path.into(), saved));
     }
@@ -189,9 +191,19 @@ impl Checkouts {
         state.before.iter().find(|it| it.0 == path).map_or(&Saved::Nothing, |it| &it.1).put(path)
     }
 
+    /// A version that a process checked out was not stored. It must not go on as if it had been.
+    pub fn fail(&self, pid: u32) {
+        self.state.lock().unwrap().failed = Some(pid);
+    }
+
+    /// Whether that is so of this process.
+    pub fn has_failed(&self, pid: u32) -> bool {
+        self.state.lock().unwrap().failed.take_if(|it| *it == pid).is_some()
+    }
+
     /// Whether what is at a path now is in somebody else's commit.
     pub fn is_committed(&self, path: &Path) -> bool {
-        Saved::at(path).contents().is_some_and(|it| self.is_in_history(path, it))
+        Saved::at(path).contents().is_some_and(|it| self.is_in_history(path, it, None))
     }
 
     /// Whether somebody other than the run has written these contents for a path. A link's are its target.
@@ -205,13 +217,20 @@ impl Checkouts {
                     .replace("\r\n", "\n"),
             )
         };
-        let was_there = self.state.lock().unwrap().seen.contains(&digest(path, contents));
+        let state = self.state.lock().unwrap();
+        let earlier =
+            state.before.iter().filter(|it| it.0 == path).filter_map(|it| it.1.contents());
+        let (earlier, was_there) =
+            (Vec::from_iter(earlier.map(Vec::from)), state.seen.contains(&digest(path, contents)));
+        drop(state);
+        let ours = earlier.first().map(Vec::as_slice);
         was_there
-            || self.is_in_history(path, contents)
-            || plain().is_some_and(|it| self.is_in_history(path, it.as_bytes()))
+            || earlier.iter().skip(1).any(|it| merges::is_merge(contents, [&earlier[0], it]))
+            || self.is_in_history(path, contents, ours)
+            || plain().is_some_and(|it| self.is_in_history(path, it.as_bytes(), None))
     }
 
-    fn is_in_history(&self, path: &Path, contents: &[u8]) -> bool {
+    fn is_in_history(&self, path: &Path, contents: &[u8], ours: Option<&[u8]>) -> bool {
         let top = path.ancestors().skip(1).find(|it| it.join(".git").exists());
         let Some(path) = top.and_then(|it| path.strip_prefix(it).ok()) else { return false };
         self.take_refs(|_| true);
@@ -222,8 +241,9 @@ impl Checkouts {
         let (State { found, fetched, .. }, deadline) =
             (&mut *self.state.lock().unwrap(), Instant::now() + SEARCH);
         [false, true].into_iter().any(|is_deep| {
-            let find =
-                |history: &mut History| history.find((path, contents), (is_deep, deadline), &open);
+            let find = |history: &mut History| {
+                history.find((path, contents, ours), (is_deep, deadline), &open)
+            };
             let is_own = |name: &Name| self.transfers.lock().unwrap().own_objects.contains(name);
             fetched.iter_mut().rev().filter_map(find).any(|it| !is_own(&it))
                 || found.iter_mut().find_map(find).is_some()

@@ -106,13 +106,19 @@ fn is_shared(folder: &Path, home: &Path) -> bool {
 
 /// A pattern for what one refused request will be next time, and for little else.
 ///
-/// A temporary name stands for the file that it is made for, or else for its folder.
-pub fn pattern_for(path: &Path, home: &Path) -> String {
+/// A temporary name stands for the file that it is made for, or else, if that is not protected, for its folder.
+pub fn pattern_for(path: &Path, home: &Path, is_protected: bool) -> String {
     let text = escape(path.as_os_str().as_bytes());
     match text.rsplit_once('/') {
         Some((folder, name)) if path.symlink_metadata().is_err() => match stem_of_temporary(name) {
             None => text.clone(),
-            Some("") if path.parent().is_some_and(|it| !is_shared(it, home)) => folder.into(),
+            Some("")
+                if !is_protected
+                    && name.len() > ".tmp".len()
+                    && path.parent().is_some_and(|it| !is_shared(it, home)) =>
+            {
+                folder.into()
+            }
             Some("") => format!("{folder}/{}", without_chance(name)),
             Some(stem) => format!("{folder}/{{.,}}{stem}*"),
         },
@@ -186,7 +192,7 @@ fn only_what_is_random_in_a_name_is_left_open() {
         ("2026.json", "/2026.json"),
     ] {
         assert_eq!(
-            pattern_for(&Path::new("/no/such/place").join(name), "/home/dev".as_ref()),
+            pattern_for(&Path::new("/no/such/place").join(name), "/home/dev".as_ref(), false),
             format!("/no/such/place{pattern}")
         );
     }

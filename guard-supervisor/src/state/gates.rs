@@ -12,8 +12,7 @@ use guard_run::{Consent, Note};
 
 use super::Supervisor;
 
-const OWN_VERSION: &str =
-    "Nobody else has committed this version, so the file is as it was before.";
+const OWN_VERSION: &str = "Nobody else has committed this version, so it was not stored.";
 
 #[derive(Clone, Copy)]
 pub enum Test {
@@ -95,6 +94,9 @@ impl Supervisor {
                 })
             };
             let consent = if may_ask { ask() } else { Consent::Withheld };
+            if !consent.permits() {
+                run.checkouts().fail(gate.process.pid);
+            }
             let reason = note
                 .reason
                 .iter()

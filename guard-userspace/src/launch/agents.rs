@@ -69,6 +69,7 @@ impl Agent<'_> {
         let own = json!({ "matcher": CLAUDES_FILE_TOOLS, "hooks": [hook] });
         *hooks = hooks.as_array().into_iter().flatten().cloned().chain([own]).collect();
         *at(&mut settings, ["sandbox", "enabled"]) = false.into();
+        settings["disableDeepLinkRegistration"] = "disable".into();
         self.add(["--settings", &settings.to_string()]);
         if !self.has(&["--append-system-prompt-file"]) {
             let prompt = self

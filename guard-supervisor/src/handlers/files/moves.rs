@@ -39,6 +39,11 @@ pub fn rename(call: &Call, from: Name, to: Name, flags: i32) -> Outcome {
     if [&from, &to].iter().any(|entry| matches!(entry.name(), b"." | b"..")) {
         return Err(Errno::EBUSY);
     }
+    // git stops here, and so neither drops a stash nor commits a merge that is not on disk.
+    if to.name() == b"index" && call.supervisor.run.checkouts().has_failed(call.caller.pid() as u32)
+    {
+        return Err(Errno::EACCES);
+    }
     let kind_of = |entry: &DirEntry| entry.stat().map(|stat| stat.st_mode & libc::S_IFMT);
     let (moved, replaced) = (kind_of(&from)?, kind_of(&to));
     if replaced.is_ok() && flags.contains(RenameFlags::RENAME_NOREPLACE) {

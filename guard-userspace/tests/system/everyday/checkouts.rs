@@ -7,6 +7,9 @@ use crate::harness::network::FAR;
 use crate::harness::{Case, User, case, until};
 
 const HOOK: &str = ".husky/pre-commit";
+/// Each side changes another line of the hook.
+const DIVERGED: &str = "seq 9 > .husky/pre-commit; git commit -qam lines; git switch -qC team
+    sed -i s/9/theirs/ .husky/pre-commit; git commit -qam theirs; git switch -q main; sed -i s/1/ours/ .husky/pre-commit; git commit -qam ours";
 
 /// `main` has version 0 of some protected files, and `team` has three later commits.
 fn with_branches() -> User {
@@ -132,6 +135,19 @@ pub fn cases() -> Vec<Case> {
             "git pull -q r team",
         ),
         passes("from_a_subfolder", ":", "api", "git switch -q team; git reset -q --hard team~"),
+        passes("merge", DIVERGED, ".", "git merge -q --no-edit team > /dev/null"),
+        passes(
+            "autostash",
+            format!("{DIVERGED}; git reset -q HEAD~").leak(),
+            ".",
+            "git merge -q --autostash team &> /dev/null",
+        ),
+        passes(
+            "conflict",
+            "echo mine > .husky/pre-commit; git commit -qam mine",
+            ".",
+            "! git merge -q team > /dev/null",
+        ),
         passes("clone_and_remove", ":", ".", "git clone -qb team . copy; rm -rf copy"),
         plants("through_a_commit", "forge; git checkout -q HEAD -- ."),
         plants("through_a_pack", "forge; git gc -q; git reset -q --hard"),
