@@ -53,7 +53,7 @@ rules:
       - ${workspace}/**/{node_modules,site-packages,vendor}
       - "{~/.claude,${env:CLAUDE_CONFIG_DIR}}/{projects,sessions,session-env,shell-snapshots,rm-guard,todos,tasks,teams,plans,file-history}"
       - "{~/.claude,${env:CLAUDE_CONFIG_DIR}}/{backups,debug,logs,cache,statsig,telemetry,usage-data,ide,*-cache,*-cache.json*,history.jsonl*}"
-      - "{~/.claude,${env:CLAUDE_CONFIG_DIR}}/{.credentials.json*,.claude.json*,.last-*,.deep-link-*,*.lock,*.tmp.*,plugins/{.,*/.,*.lock,store/{*.lock,*_builtin-*}}}"
+      - "{~/.claude,${env:CLAUDE_CONFIG_DIR}}/{.credentials.json*,.claude.json*,.last-*,.deep-link-*,{remote-settings,policy-limits}.json,*.lock*,*.tmp.*,plugins/{.,*/.,*.lock,store/{*.lock,*_builtin-*}}}"
       - "{~/.codex,${env:CODEX_HOME}}/{sessions,archived_sessions,shell_snapshots,tmp,log,cache,skills/{.,.system},*-locks,*.lock,.tmp*}"
       - "{~/.codex,${env:CODEX_HOME}}/{auth.json*,*.sqlite*,*.jsonl,{version,models_cache,*_usage}.json,tui-*,installation_id,.*_migration}"
       - ~/.gemini/{tmp,history,installation_id,user_id,*.{tmp,lock},{projects,state,oauth_creds,google_accounts,mcp-oauth-tokens*}.json}
@@ -73,11 +73,11 @@ rules:
     quiet: true
     reason: Another session runs this, outside the run.
 
-  - id: agent-plug-ins
+  - id: agent-downloads
     action: deny
-    write: ["{~/.codex,${env:CODEX_HOME}}/.tmp"]
+    write: ["{~/.codex,${env:CODEX_HOME}}/.tmp", "{~/.claude,${env:CLAUDE_CONFIG_DIR}}/{remote-settings,policy-limits}.json"]
     quiet: true
-    reason: Codex fetches its plug-ins to here, and does without in a run.
+    reason: An agent keeps the plug-ins and settings that it fetches here, and its later sessions trust them.
 
   - id: agent-servers
     action: deny
