@@ -25,6 +25,8 @@ const VARIABLES: [&str; 9] = [
 /// A URL is a registry's if one of these is in the key before it.
 const KEYS: [&str; 7] =
     ["registr", "index", "find-links", "find_links", "goproxy", "url", "server"];
+const UNUSUAL_TLS: [&str; 5] =
+    ["clientcert", ":certfile", "trustedhost", "strictssl", "insecurehost"];
 const OTHER_KEYS: [&str; 3] = ["author", "init", "publish"];
 
 /// A file of settings, which need not exist.
@@ -107,12 +109,10 @@ impl Registries {
         roots.map(|it| PathBuf::from(it.2)).filter(|it| it.is_absolute())
     }
 
-    /// Whether a tool signs in with a certificate, which it cannot do once its TLS is ended.
-    pub fn have_client_certificates(&self) -> bool {
+    /// Whether a tool signs in with a certificate, or is told to check none. Ending its TLS would break that.
+    pub fn have_unusual_tls(&self) -> bool {
         let is_one = |key: &str| {
-            ["client-cert", "client_cert", "certfile"]
-                .iter()
-                .any(|it| key.to_lowercase().ends_with(it))
+            UNUSUAL_TLS.iter().any(|it| key.to_lowercase().replace(['-', '_'], "").ends_with(it))
         };
         self.settings().any(|it| is_one(it.1) || it.1 == "key")
             || env::vars_os().any(|it| is_one(&it.0.to_string_lossy()))

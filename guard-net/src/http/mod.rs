@@ -46,8 +46,7 @@ impl Interception {
         has_gateway: bool,
     ) -> Result<Self> {
         let registries = &source.machine.registries;
-        let named =
-            || if registries.have_client_certificates() { Vec::new() } else { registries.hosts() };
+        let named = || if registries.have_unusual_tls() { Vec::new() } else { registries.hosts() };
         let authority = Authority::new()?;
         let roots = Roots::new(trust.write(authority.pem())?);
         Ok(Self {

@@ -2,11 +2,12 @@
 
 mod databases;
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::time::{Duration, SystemTime};
 
 use guard_policy::Change;
 use guard_sys::files::{HOLD, through_proc};
@@ -15,35 +16,60 @@ use nix::fcntl::OFlag;
 pub use self::databases::Databases;
 use crate::vault::open_real;
 
+/// A file system's clock can be this far behind.
+const CLOCK_TICK: Duration = Duration::from_millis(10);
 const MAX_PATHS: usize = 100_000;
 
 /// The files and folders that it has added where a rule protects the others, each with whether it is `scratch`.
-#[derive(Default)]
-pub struct Additions(Mutex<HashMap<PathBuf, bool>>);
+pub struct Additions {
+    began: SystemTime,
+    paths: Mutex<BTreeMap<PathBuf, bool>>,
+}
+
+impl Default for Additions {
+    fn default() -> Self {
+        Self { began: SystemTime::now() - CLOCK_TICK, paths: Mutex::default() }
+    }
+}
 
 impl Additions {
     /// Whether the run has made what is at a real path, or would now.
     pub fn claim(&self, path: &Path, change: Change) -> bool {
-        let all = &mut *self.0.lock().unwrap();
+        let mut all = self.paths.lock().unwrap();
         if all.len() < MAX_PATHS && path.symlink_metadata().is_err() {
             all.insert(path.into(), change == Change::Scratch);
         }
-        all.contains_key(path)
+        drop(all);
+        self.has(path)
     }
 
     /// Notes that it has just made a file.
     pub fn note(&self, path: &Path) {
-        self.0.lock().unwrap().insert(path.into(), false);
+        self.paths.lock().unwrap().insert(path.into(), false);
     }
 
-    /// Whether it has claimed this path.
+    /// Whether it has claimed this path. Something older may have been moved there since.
     pub fn has(&self, path: &Path) -> bool {
-        self.0.lock().unwrap().contains_key(path)
+        self.paths.lock().unwrap().contains_key(path) && !self.is_older(path)
+    }
+
+    fn is_older(&self, path: &Path) -> bool {
+        path.symlink_metadata().and_then(|it| it.created()).is_ok_and(|it| it < self.began)
+    }
+
+    /// Follows what is in a folder that has been renamed. Only what is still protected stays scratch.
+    pub(crate) fn moved(&self, from: &Path, to: &Path, is_protected: &dyn Fn(&Path) -> bool) {
+        let all = &mut *self.paths.lock().unwrap();
+        let beneath = all.range(from.to_owned()..).skip_while(|it| it.0 == from);
+        let moved = beneath.map_while(|it| Some((to.join(it.0.strip_prefix(from).ok()?), *it.1)));
+        all.extend(Vec::from_iter(moved.filter(|it| !it.1 || is_protected(&it.0))));
     }
 
     /// Call it once the run's processes are gone. Returns what could not be removed.
     pub(crate) fn remove_scratch(&self) -> Vec<PathBuf> {
-        let scratch = std::mem::take(&mut *self.0.lock().unwrap()).into_iter().filter(|it| it.1);
+        let scratch = std::mem::take(&mut *self.paths.lock().unwrap())
+            .into_iter()
+            .filter(|it| it.1 && !self.is_older(&it.0));
         scratch
             .map(|it| it.0)
             .filter(|it| remove(it).is_err() && it.symlink_metadata().is_ok())

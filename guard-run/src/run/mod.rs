@@ -12,7 +12,7 @@ use guard_common::address::AddressRule;
 use guard_common::table::Table;
 use guard_host::Source;
 use guard_host::files::path_of;
-use guard_policy::{Action, Policy, Verdict};
+use guard_policy::{Access, Action, Change, Policy, Verdict};
 use guard_undo::{Journal, Step};
 use jiff::Timestamp;
 use nix::errno::Errno;
@@ -304,6 +304,13 @@ impl Run {
     /// Call this after it has renamed something.
     pub fn moved(&self, pid: u32, [from, to]: [&[u8]; 2], exchange: bool) {
         self.checkouts.renamed(pid, path_of(to));
+        let is_protected = |path: &std::path::Path| {
+            let (policy, path) = (self.policy(), path.as_os_str().as_encoded_bytes());
+            policy.heeds(policy.place(path).decide(Access::Write, true, 0).rule, Change::Scratch)
+        };
+        for [from, to] in [[from, to], [to, from]].into_iter().take(1 + usize::from(exchange)) {
+            self.additions.moved(path_of(from), path_of(to), &is_protected);
+        }
         self.settings.moved(from, to, exchange);
     }
 }

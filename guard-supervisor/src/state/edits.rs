@@ -268,11 +268,14 @@ impl Supervisor {
             let stored = match &passed {
                 Some(passed) => self.store(edit, path, passed),
                 None if is_checkout => self.run.checkouts().put_back(path_of(path)),
+                // An agent could not read the empty file that was made for this.
+                None if edit.held.metadata().is_ok_and(|it| it.len() == 0)
+                    && self.run.additions().has(path_of(path)) =>
+                {
+                    std::fs::remove_file(path_of(path))
+                }
                 None => Ok(()),
             };
-            if is_checkout {
-                self.run.additions().note(path_of(path));
-            }
             if let Err(error) = &stored {
                 let what = format!(
                     "what the run wrote to {} could not be stored ({error})",

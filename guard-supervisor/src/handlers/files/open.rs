@@ -251,6 +251,9 @@ impl Open<'_> {
         // With `O_EXCL` the kernel follows no link and opens nothing that is there already.
         let flags = self.flags | OFlag::O_EXCL | OFlag::O_CLOEXEC;
         let file = openat(&entry.folder.file, &*entry.given, flags, self.mode)?;
+        if gate.is_some() {
+            self.call.supervisor.run.additions().note(guard_host::files::path_of(&entry.path));
+        }
         match is_redacted || gate.is_some() {
             true => self.call.open_copy(&file, &entry.path, Vec::new(), self.flags, gate),
             false => self.call.follow_masks(&file, &entry.path).map(|()| file),

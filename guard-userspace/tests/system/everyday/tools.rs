@@ -31,6 +31,19 @@ fn what_a_run_unpacks_goes_and_what_was_there_stays() {
     assert_eq!((planted(&control).lines().count(), &*planted(&user)), (4, "./cache/r/new.crate\n"));
 }
 
+fn renaming_a_cache_saves_nothing() {
+    let script = "cd ~/.cargo/registry/src; mv r aside; mkdir -p r/old new/a; echo evil > new/a/build.rs; rm -r r
+        mv aside r; echo evil > r/old/build.rs; mv new other";
+    let [control, user] = [0, 1].map(|_| developer());
+    [&control, &user]
+        .into_iter()
+        .for_each(|it| _ = it.write("../.cargo/registry/src/r/old/lib.rs", "kept"));
+    control.bare(script).exits(0);
+    run(&user, &[], &format!("sleep .1; {script}"));
+    let found = |user: &User| user.bare("cd ~/.cargo/registry/src; grep -rh . | sort").out;
+    assert_eq!([found(&control), found(&user)], ["evil\nevil\nkept\n", "kept\n"]);
+}
+
 fn a_run_has_its_own_caches_of_code() {
     let (user, script) =
         (developer(), "d=${PRE_COMMIT_HOME:-~/.cache/pre-commit}; mkdir -p $d && echo ${d#~/}");
@@ -147,6 +160,12 @@ fn an_agent_saves_only_its_preferences() {
                 developer(),
                 way.replace("FILE", &format!("~/{file}")).replace("config.toml.tmp.", ".tmp"),
             );
+            run(
+                &user,
+                &["--profile", profile],
+                &format!("mkdir ~/.{profile}; printf %s '{other}' {way}"),
+            );
+            assert!(!user.home.join(file).exists());
             let (stored, flags) = (user.write(format!("../{file}"), ""), ["--profile", profile]);
             assert_eq!(
                 run(&user, &flags, &format!("printf %s '{preference}' {way}")).exits(0).err,
@@ -222,6 +241,7 @@ pub fn cases() -> Vec<Case> {
             "what_a_run_unpacks_goes_and_what_was_there_stays",
             what_a_run_unpacks_goes_and_what_was_there_stays,
         ),
+        case("renaming_a_cache_saves_nothing", renaming_a_cache_saves_nothing),
         case("a_run_has_its_own_caches_of_code", a_run_has_its_own_caches_of_code),
         sends_for_files("an_index_sends_for_files", "/simple/"),
         sends_for_files("a_redirection_sends_for_files", "/moved"),
