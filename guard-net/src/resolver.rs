@@ -30,12 +30,14 @@ impl Resolver {
     /// Asks anew. `None` if no server gives an answer.
     pub async fn ask(&self, name: &str, kind: RecordType) -> Option<Message> {
         let mut answer = Self::ask_exactly(name, kind).await?;
+        let is_unknown = |it: &Message| it.metadata.response_code == ResponseCode::NXDomain;
         // The run's own tries with the search domains have been refused.
-        for domain in search_domains().iter().filter(|_| kind.is_ip_addr()) {
-            if answer.metadata.response_code == ResponseCode::NXDomain
-                && without_search_domain(name).is_empty()
-            {
+        if kind.is_ip_addr() && is_unknown(&answer) && without_search_domain(name).is_empty() {
+            for domain in search_domains() {
                 answer = Self::ask_exactly(&format!("{name}.{domain}"), kind).await?;
+                if !is_unknown(&answer) {
+                    break;
+                }
             }
         }
         self.remember(name, kind, &answer);
@@ -119,7 +121,7 @@ pub fn without_search_domain(name: &str) -> Vec<&str> {
 
 /// Whether a name ends in a search domain or in a common public one, as a whole name does.
 pub fn is_complete(name: &str) -> bool {
-    let is_public = |it: (&str, &str)| PUBLIC.split(' ').any(|end| end == it.1);
+    let is_public = |it: (&str, &str)| guard_text::is_listed(PUBLIC, it.1);
     name.rsplit_once('.').is_some_and(is_public) || !without_search_domain(name).is_empty()
 }
 

@@ -62,3 +62,8 @@ pub fn words_of(name: impl AsRef<[u8]>) -> Vec<String> {
     let words = name.as_ref().chunk_by(is_same_word).filter(|word| word[0].is_ascii_alphabetic());
     words.map(|word| String::from_utf8_lossy(word).to_lowercase()).collect()
 }
+
+/// Whether a word is one of those in a list that has white space between them.
+pub fn is_listed(list: &str, word: &str) -> bool {
+    list.split_ascii_whitespace().any(|it| it == word)
+}

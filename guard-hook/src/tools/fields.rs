@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use guard_policy::Access::{Read, Write};
-use guard_text::words_of;
+use guard_text::{is_listed, words_of};
 use serde_json::{Map, Value};
 
 use super::requests::{Request, Scope};
@@ -38,15 +38,12 @@ enum Role {
     Unknown,
 }
 
-fn is_in(list: &str, word: &str) -> bool {
-    list.split(' ').any(|it| it == word)
-}
-
 /// A name's last word says what it holds.
 fn role(key: &str) -> Role {
     let words = words_of(key);
     let mut singular = words.iter().rev().map(|it| it.strip_suffix('s').unwrap_or(it));
-    let path = if words.iter().any(|it| is_in(OUTPUTS, it)) { Role::Output } else { Role::Path };
+    let path =
+        if words.iter().any(|it| is_listed(OUTPUTS, it)) { Role::Output } else { Role::Path };
     match (singular.next().unwrap_or_default(), singular.next()) {
         ("path" | "file" | "filepath" | "filename" | "attachment", _)
         | ("dir" | "directory" | "directorie" | "folder" | "root" | "cwd" | "workdir", _)
@@ -83,7 +80,7 @@ impl Tool {
     pub fn new(name: &str, input: &Value, scope: Scope, inert: &'static [&'static str]) -> Self {
         // An MCP tool's name comes after its server's.
         let mut verbs = words_of(name.rsplit("__").next().unwrap_or(name));
-        let runs = scope == Scope::Local || verbs.iter().any(|it| is_in(RUNS, it));
+        let runs = scope == Scope::Local || verbs.iter().any(|it| is_listed(RUNS, it));
         // What the agents' own tools do by their action is done on the provider's servers.
         if scope != Scope::Local {
             let actions = ["action", "command", "method", "operation"].map(|key| &input[key]);
@@ -135,7 +132,7 @@ impl Tool {
             );
             Ok(path)
         };
-        let is_base = |key: &str| is_in(BASES, &words_of(key).concat());
+        let is_base = |key: &str| is_listed(BASES, &words_of(key).concat());
         let base = fields.iter().find_map(|(key, it)| it.as_str().filter(|_| is_base(key)));
         let base = &joined(outer_base, base)?;
         // A map of files is keyed by their names, which say nothing of what a field holds.
@@ -207,7 +204,7 @@ impl Tool {
             Role::Resource
                 if text
                     .split_once(':')
-                    .is_some_and(|it| is_in(WEB, &it.0.to_ascii_lowercase())) =>
+                    .is_some_and(|it| is_listed(WEB, &it.0.to_ascii_lowercase())) =>
             {
                 add(Request::Url(text.into()), scope)
             }

@@ -83,7 +83,9 @@ impl Endpoints {
         if ENDINGS.iter().any(|it| name.ends_with(it)) {
             let provider =
                 providers::model_word(&Name::new(&name.replace("CODE_ASSIST", "GEMINI")));
-            provider.into_iter().for_each(|_| self.add(url, provider, None));
+            if provider.is_some() {
+                self.add(url, provider, None);
+            }
         }
     }
 

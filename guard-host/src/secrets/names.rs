@@ -5,7 +5,7 @@
 use std::path::Path;
 
 use guard_rail::{Detector, Secrets};
-use guard_text::words_of;
+use guard_text::{is_listed, words_of};
 
 /// A word that ends so names a secret wherever it stands in a name.
 const STRONG_ENDINGS: &str = "secret secrets password passwords passwd passphrase credential credentials token apikey mnemonic pass";
@@ -30,17 +30,13 @@ const DATABASES: &str = "db database pg postgres postgresql mysql mariadb redis 
     clickhouse neo rabbitmq elastic elasticsearch opensearch";
 const SHORTEST: usize = 3;
 
-fn has(list: &str, word: &str) -> bool {
-    list.split_ascii_whitespace().any(|it| it == word)
-}
-
 fn is_strong(word: &str) -> bool {
-    (has(STRONG, word) || STRONG_ENDINGS.split(' ').any(|it| word.ends_with(it)))
-        && !has(ORDINARY, word)
+    (is_listed(STRONG, word) || STRONG_ENDINGS.split(' ').any(|it| word.ends_with(it)))
+        && !is_listed(ORDINARY, word)
 }
 
 fn is_weak(word: &str) -> bool {
-    (has(WEAK, word) || word.ends_with("key")) && !has(ORDINARY, word)
+    (is_listed(WEAK, word) || word.ends_with("key")) && !is_listed(ORDINARY, word)
 }
 
 /// A name, in words.
@@ -79,7 +75,7 @@ impl Name {
     /// Whether this value is a secret, by the name.
     pub fn marks(&self, value: &str) -> bool {
         let last = self.last();
-        if !self.is_telling() || has(ABOUT, last) || !could_be_one(value) {
+        if !self.is_telling() || is_listed(ABOUT, last) || !could_be_one(value) {
             return false;
         }
         let is_quantity = value.len() <= 10
@@ -92,23 +88,25 @@ impl Name {
             return false;
         }
         let is_lookup =
-            matches!(&self.0[..], [.., kind, key] if key == "key" && has(LOOKUPS, kind));
+            matches!(&self.0[..], [.., kind, key] if key == "key" && is_listed(LOOKUPS, kind));
         let is_own = is_weak(last)
-            && (self.0.len() > 1 || !has(WEAK, last) && last != "key" || is_like_password(value))
-            && !has("headers seed", last)
+            && (self.0.len() > 1
+                || !is_listed(WEAK, last) && last != "key"
+                || is_like_password(value))
+            && !is_listed("headers seed", last)
             && (last.ends_with("key") || value.len() >= 12);
         let has_strong =
             self.0.iter().any(|it| is_strong(it)) || self.has("api") && self.has("key");
         self.is_sure()
-            || !is_quantity && !is_lookup && !has(IDENTIFIERS, last) && (is_own || has_strong)
+            || !is_quantity && !is_lookup && !is_listed(IDENTIFIERS, last) && (is_own || has_strong)
             || is_random(value)
     }
 
     /// Whether this value is a secret by its looks, in a file whose job is to hold some.
     pub fn hides(&self, value: &str) -> bool {
         value.len() >= 20
-            && !has(IDENTIFIERS, self.last())
-            && !has(ABOUT, self.last())
+            && !is_listed(IDENTIFIERS, self.last())
+            && !is_listed(ABOUT, self.last())
             && could_be_one(value)
             && is_random(value)
     }
@@ -120,7 +118,7 @@ pub fn hosts_of_database(name: &str) -> Vec<String> {
     let stem = ["PASSWORD", "PASSWD", "PASS", "PWD"].iter().find_map(|it| upper.strip_suffix(it));
     let stem = stem
         .map(|it| it.trim_end_matches("ROOT_"))
-        .filter(|it| words_of(it).iter().any(|it| has(DATABASES, it)));
+        .filter(|it| words_of(it).iter().any(|it| is_listed(DATABASES, it)));
     stem.into_iter()
         .flat_map(|stem| ["HOST", "HOSTNAME", "SERVER"].map(|it| format!("{stem}{it}")))
         .collect()
@@ -172,5 +170,5 @@ fn could_be_one(value: &str) -> bool {
         || value.starts_with('<') && value.ends_with('>')
         || lower.bytes().all(|it| it == b'x' || !it.is_ascii_alphanumeric()) && value.is_ascii()
         || value.starts_with("[redacted:");
-    value.len() >= SHORTEST && !has(SWITCHES, &lower) && !is_path && !is_code && !is_example
+    value.len() >= SHORTEST && !is_listed(SWITCHES, &lower) && !is_path && !is_code && !is_example
 }

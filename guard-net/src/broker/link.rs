@@ -391,7 +391,7 @@ impl Link {
         let (site, all) = (self.allowed.as_ref().unwrap_or(&self.far), self.broker.downloads()?);
         let is_the_runs = site.address.is_some_and(|it| it.is_loopback())
             && self.broker.may_be_the_runs(site.port);
-        let is_one = all.is_named(&site.host, Some(site.port))
+        let is_one = all.is_named(&site.host, site.port)
             || all.is_usual(&site.text()) && all.is_in_use(&site.text());
         (is_one && !is_the_runs).then(|| self.downloads().map(|it| (it, site.text())))?
     }

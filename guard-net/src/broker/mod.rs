@@ -200,8 +200,7 @@ impl Broker {
         if spellings.any(|host| self.proxies.has(&host, port)) {
             return Some(Target::Proxy { host: address.to_string(), port });
         }
-        let is_registry =
-            |host: &str| self.downloads().is_some_and(|it| it.is_named(host, Some(port)));
+        let is_registry = |host: &str| self.downloads().is_some_and(|it| it.is_named(host, port));
         if self.is_model_api(&address.to_string(), port)
             && self.reads_requests_to(&address.to_string(), port)
             || is_registry(&address.to_string()) && !self.may_be_the_runs(port)

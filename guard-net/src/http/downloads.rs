@@ -53,11 +53,9 @@ impl Downloads {
         Self { named, state: Mutex::default() }
     }
 
-    /// Whether the user's settings name a registry on this host, and on this port if one is given.
-    pub fn is_named(&self, host: &str, port: Option<u16>) -> bool {
-        let is_it = |it: (String, Option<u16>)| {
-            is_same_host(&it.0, host) && (port.is_none() || it.1 == port)
-        };
+    /// Whether the user's settings name a registry on this host and port.
+    pub fn is_named(&self, host: &str, port: u16) -> bool {
+        let is_it = |it: (String, Option<u16>)| is_same_host(&it.0, host) && it.1 == Some(port);
         self.named.iter().filter_map(|it| split_authority(it)).any(is_it)
     }
 

@@ -1,6 +1,6 @@
 //! Tells a password that a person chose from a word, a name in code, or an example.
 
-use guard_text::words_of;
+use guard_text::{is_listed, words_of};
 
 use super::entropy;
 
@@ -28,10 +28,6 @@ const TERMS: &str = "true false null none nil undefined required optional enable
     never prompt hidden masked encrypted hashed unset empty stdin env environment file int uint \
     char varchar nvarchar bytes array buffer base utf ascii latin sha md aes rsa hmac pbkdf argon \
     bcrypt scrypt scram oauth pkcs http https insert enter replace";
-
-fn is_in(list: &str, word: &str) -> bool {
-    list.split_ascii_whitespace().any(|it| it == word)
-}
 
 /// Whether letters are nothing but stand-ins, one after another.
 fn is_made_up(letters: &str) -> bool {
@@ -96,13 +92,13 @@ pub fn is_password(value: &[u8], place: Place) -> bool {
     let is_constant = value.starts_with(b"0x")
         || (!has(u8::is_ascii_lowercase)
             && (value.contains(&b'_') && place != Place::Setting || !(has_digit || has_symbol)));
-    let terms = words.iter().filter(|word| is_in(TERMS, word)).count();
+    let terms = words.iter().filter(|word| is_listed(TERMS, word)).count();
     let is_term =
         if place == Place::Setting && has_digit { terms == words.len() } else { terms > 0 };
     // Such as `new-password`, or `login.password.label`.
     let is_about_one = words.iter().any(|word| {
         ["password", "passwd", "secret", "token"].iter().any(|it| word.contains(it))
-            || is_in("pass pwd pw key your", word)
+            || is_listed("pass pwd pw key your", word)
     });
     if is_constant || (is_term && !has_symbol) || (is_about_one && !has_digit && !has_symbol) {
         return false;

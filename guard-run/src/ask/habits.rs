@@ -2,6 +2,7 @@
 
 use guard_audit::{Kind, Process};
 use guard_policy::DEFAULT_RULE;
+use guard_text::is_listed;
 
 use crate::note::Note;
 
@@ -52,7 +53,7 @@ pub fn is_for_packages(process: &Process, note: &Note) -> bool {
     let is_build =
         |it: &String| it.contains("gradle") || it.contains("maven") || it.contains("classworlds");
     is_unknown_host(note)
-        && (names.any(|name| PACKAGE_MANAGERS.split_ascii_whitespace().any(|it| it == name))
+        && (names.any(|name| is_listed(PACKAGE_MANAGERS, name))
             || process.program.ends_with("/java")
                 && (process.argv.iter().any(is_build)
                     || process.argv.iter().any(|it| it.starts_with("--add-opens"))))

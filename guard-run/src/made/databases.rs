@@ -5,6 +5,8 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::time::SystemTime;
 
+use guard_text::is_listed;
+
 /// The flags of PostgreSQL's and MySQL's clients that take a value, and those of them that pick a server.
 const WITH_VALUE: &str = "-h -p -P -U -u -S -d -D -c -e -f -v -O -T -E -l -F -o --host --port --username --user --socket \
     --dbname --database --command --execute --file --owner --template --encoding --maintenance-db";
@@ -16,8 +18,8 @@ type Database = (Vec<String>, String);
 pub struct Databases {
     began: SystemTime,
     made: Mutex<HashSet<Database>>,
-    /// By process, those that count once it has ended well.
-    making: Mutex<HashMap<u32, Vec<Database>>>,
+    /// By process, the one that counts once it has ended well.
+    making: Mutex<HashMap<u32, Database>>,
 }
 
 impl Default for Databases {
@@ -47,12 +49,11 @@ impl Client {
             Self { name: name.into(), ..Self::default() },
             argv[1..].iter().map(|it| guard_text::text(it)),
         );
-        let has = |list: &str, flag: &str| list.split_ascii_whitespace().any(|it| it == flag);
         while let Some(word) = words.next() {
             let (flag, value) = match word.split_once('=').filter(|_| word.starts_with("--")) {
                 Some((flag, value)) => (flag, value.into()),
-                None if has(WITH_VALUE, &word) => (&*word, words.next()?),
-                None if word.get(..2).is_some_and(|it| has(WITH_VALUE, it)) => {
+                None if is_listed(WITH_VALUE, &word) => (&*word, words.next()?),
+                None if word.get(..2).is_some_and(|it| is_listed(WITH_VALUE, it)) => {
                     (&word[..2], word[2..].into())
                 }
                 None if word.starts_with('-') => continue,
@@ -64,7 +65,7 @@ impl Client {
                 "-c" | "-e" | "--command" | "--execute" => {
                     client.statements.extend(value.split(';').map(words_of))
                 }
-                _ if has(OF_SERVER, flag) => client.server.push(value),
+                _ if is_listed(OF_SERVER, flag) => client.server.push(value),
                 _ => {}
             }
         }
@@ -85,29 +86,26 @@ impl Databases {
     /// A process starts a command.
     pub fn starting(&self, pid: u32, argv: &[Vec<u8>]) {
         let Some(client) = Client::read(argv) else { return };
-        let names = match (&*client.name, &client.operands[..], &client.statements[..]) {
-            ("createdb", [name, ..], _) => vec![name],
-            ("mysqladmin", [verb, name], _) if verb == "create" => vec![name],
+        let name = match (&*client.name, &client.operands[..], &client.statements[..]) {
+            ("createdb", [name, ..], _) => name,
+            ("mysqladmin", [verb, name], _) if verb == "create" => name,
             // Only the last statement is sure to have worked if the command has.
             (_, _, all) => match all.iter().rfind(|it| !it.is_empty()).map(Vec::as_slice) {
                 Some([verb, kind, name, ..])
                     if verb == "create" && kind == "database" && name != "if" =>
                 {
-                    vec![name]
+                    name
                 }
                 _ => return,
             },
         };
-        self.making
-            .lock()
-            .unwrap()
-            .insert(pid, names.into_iter().map(|it| client.on_server(it)).collect());
+        self.making.lock().unwrap().insert(pid, client.on_server(name));
     }
 
     /// A process has ended.
     pub fn ended(&self, pid: u32, went_well: bool) {
         let made = self.making.lock().unwrap().remove(&pid).filter(|_| went_well);
-        self.made.lock().unwrap().extend(made.into_iter().flatten());
+        self.made.lock().unwrap().extend(made);
     }
 
     /// Whether a command that starts in a folder can harm only what the run has made.

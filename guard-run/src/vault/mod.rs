@@ -22,7 +22,7 @@ use guard_text::say;
 
 pub use self::environment::Variables;
 pub(crate) use self::storage::open_real;
-pub use self::storage::{read_real, replace_file};
+pub use self::storage::{read_held, read_real, replace_file};
 
 /// The id of the questions on what a login that was found is lent for.
 pub const LENDING_RULE: &str = "lent-logins";

@@ -2,6 +2,7 @@
 
 use std::fs::{File, Permissions};
 use std::io::{self, Read, Write};
+use std::os::fd::AsFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::SystemTime;
@@ -16,16 +17,22 @@ pub(crate) fn open_real(path: &Path, flags: OFlag) -> io::Result<File> {
     Ok(openat2(AT_FDCWD, path, how)?.into())
 }
 
-/// A regular file at a path with no link in it, up to one byte more than a file of settings has.
-pub fn read_real(path: &Path) -> io::Result<Vec<u8>> {
-    let (held, mut bytes) = (open_real(path, HOLD)?, Vec::new());
-    if !held.metadata()?.is_file() {
-        return Err(io::ErrorKind::InvalidInput.into());
-    }
-    File::open(through_proc(&held))?
+/// A held file's contents, up to one byte more than a file of settings has.
+pub fn read_held(file: impl AsFd) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(through_proc(&file))?
         .take(MAX_BYTES as u64 + 1)
         .read_to_end(&mut bytes)
         .map(|_| bytes)
+}
+
+/// The same for a regular file at a path with no link in it.
+pub fn read_real(path: &Path) -> io::Result<Vec<u8>> {
+    let held = open_real(path, HOLD)?;
+    if !held.metadata()?.is_file() {
+        return Err(io::ErrorKind::InvalidInput.into());
+    }
+    read_held(held)
 }
 
 /// Puts a new file at a real path, all at once, and returns it. No descriptor or link that a run

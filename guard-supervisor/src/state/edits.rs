@@ -6,7 +6,7 @@
 //! Any other file that has had a masked value is written directly, and mended when it is closed.
 
 use std::fs::{File, Metadata, Permissions};
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::sync::{Mutex, OnceLock};
@@ -14,7 +14,7 @@ use std::sync::{Mutex, OnceLock};
 use guard_host::files::path_of;
 use guard_host::secrets::MAX_BYTES;
 use guard_policy::{Access, Action};
-use guard_run::vault::{read_real, replace_file};
+use guard_run::vault::{read_held, read_real, replace_file};
 use guard_text::{escape_for_terminal, text};
 use guard_undo::{Change, Step};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
@@ -66,15 +66,6 @@ struct Shadow {
 fn is_unchanged(before: &Metadata, now: &Metadata) -> bool {
     let stamp = |it: &Metadata| (it.dev(), it.ino(), it.len(), it.modified().ok());
     stamp(before) == stamp(now)
-}
-
-/// A held file's contents, up to one byte more than a file of settings has.
-pub fn contents(file: impl AsFd) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(through_proc(&file))?
-        .take(MAX_BYTES as u64 + 1)
-        .read_to_end(&mut bytes)
-        .map(|_| bytes)
 }
 
 /// A file in memory with these contents, and with the time of another.
@@ -243,7 +234,7 @@ impl Supervisor {
                                 || it.mode() != copy.base_about.mode()
                         })
                 }
-                None => contents(&edit.held)
+                None => read_held(&edit.held)
                     .is_ok_and(|it| self.run.vault().unmask(path_of(path), &it).is_some()),
             };
             changed = edit.held.try_clone().ok().filter(|_| is_due).map(|held| {
@@ -286,7 +277,7 @@ impl Supervisor {
                     &edit
                         .copy
                         .as_ref()
-                        .map_or_else(|| contents(&edit.held), Shadow::contents)
+                        .map_or_else(|| read_held(&edit.held), Shadow::contents)
                         .unwrap_or_default(),
                 );
             }
@@ -305,7 +296,7 @@ impl Supervisor {
     fn store(&self, edit: &mut Edit, path: &[u8], written: &[u8]) -> io::Result<()> {
         let (vault, file, before) = (self.run.vault(), path_of(path), edit.held.metadata()?);
         let Some(copy) = &mut edit.copy else {
-            let mended = vault.unmask(file, &contents(&edit.held)?);
+            let mended = vault.unmask(file, &read_held(&edit.held)?);
             return mended.map_or(Ok(()), |it| {
                 replace_file(file, &it, before.mode(), before.modified()?).map(drop)
             });
@@ -319,7 +310,7 @@ impl Supervisor {
             return Err(io::Error::other("somebody else has changed it meanwhile"));
         } else if !is_current {
             // Somebody else has written to the file since the run opened it.
-            let theirs = contents(&edit.held)?;
+            let theirs = read_held(&edit.held)?;
             match (written.strip_prefix(&copy.base[..]), vault.show(file, &theirs)) {
                 (Some(added), Ok(shown)) => whole = [&shown.unwrap_or(theirs), added].concat(),
                 _ => vault.rescue(

@@ -173,35 +173,24 @@ impl Launch<'_> {
     }
 
     fn start(&self, has_lsm: bool) -> Start {
-        let cli::RunOptions { rules, no_undo, learn, gateway, no_gateway, .. } = self.options;
-        let cli::Rules {
-            allow_read,
-            allow_write,
-            allow_connect,
-            disable,
-            except,
-            keep_env,
-            lend,
-            ..
-        } = rules.clone();
-        let (no_undo, learn, gateway) = (*no_undo, learn.is_some(), *gateway);
+        let (options, rules) = (self.options, self.options.rules.clone());
         Start {
             policy: text(self.source.policy.as_os_str().as_bytes()),
             profile: self.document.profile().map(Into::into),
             workspace: text(self.source.workspace().as_os_str().as_bytes()),
             engine: if has_lsm { "lsm" } else { "supervisor" }.into(),
             flags: Some(Flags {
-                allow_read,
-                allow_write,
-                allow_connect,
-                disable,
-                except,
-                keep_env,
-                lend,
-                no_undo,
-                learn,
-                gateway,
-                no_gateway: *no_gateway,
+                allow_read: rules.allow_read,
+                allow_write: rules.allow_write,
+                allow_connect: rules.allow_connect,
+                disable: rules.disable,
+                except: rules.except,
+                keep_env: rules.keep_env,
+                lend: rules.lend,
+                no_undo: options.no_undo,
+                learn: options.learn.is_some(),
+                gateway: options.gateway,
+                no_gateway: options.no_gateway,
             }),
         }
     }

@@ -6,6 +6,7 @@
 use graphql_parser::query::{
     self as ast, Definition, OperationDefinition, Selection, SelectionSet,
 };
+use guard_text::is_listed;
 use serde_json::Value;
 
 use super::{BEYOND_WORK, ELSEWHERE, Scopes};
@@ -26,10 +27,6 @@ const INWARD: &str = "issue issues pullRequest pullRequests issueOrPullRequest n
 const MAX_SELECTIONS: usize = 20_000;
 const MAX_DEPTH: usize = 64;
 const UNREADABLE: &str = "This GraphQL request cannot be read, so what it changes is not known.";
-
-fn has(list: &str, word: &str) -> bool {
-    list.split_ascii_whitespace().any(|it| it == word)
-}
 
 /// A field that is asked for, with its fragments spread and its variables filled in.
 struct Field {
@@ -151,10 +148,11 @@ impl Scopes {
         let ids = self.ids.lock().unwrap();
         operation.fields.iter().filter(|_| operation.is_mutation).find_map(|field| {
             let inputs = field.arguments["input"].as_object().into_iter().flatten();
-            let mut targets = inputs.filter(|it| has(TARGETS, it.0) && !it.1.is_null()).peekable();
+            let mut targets =
+                inputs.filter(|it| is_listed(TARGETS, it.0) && !it.1.is_null()).peekable();
             let is_own = targets.peek().is_some()
                 && targets.all(|it| it.1.as_str().is_some_and(|it| ids.contains(it)));
-            if has(MUTATIONS, &field.name) {
+            if is_listed(MUTATIONS, &field.name) {
                 (!is_own).then_some(ELSEWHERE)
             } else {
                 Some(BEYOND_WORK)
@@ -173,7 +171,7 @@ impl Scopes {
             {
                 match value.as_str() {
                     Some(id) if field.name == "id" => ids.push(id.into()),
-                    _ if has(INWARD, &field.name) => collect(&field.inner, value, ids),
+                    _ if is_listed(INWARD, &field.name) => collect(&field.inner, value, ids),
                     _ => {}
                 }
             }

@@ -11,14 +11,13 @@ use guard_policy::{Access, Action, Change, DEFAULT_RULE, Policy};
 use guard_run::Note;
 use guard_run::checkouts::is_git;
 use guard_run::settings::is_git_config;
-use guard_run::vault::replace_file;
+use guard_run::vault::{read_held, replace_file};
 use nix::errno::Errno;
 use nix::fcntl::OFlag;
 
 use super::redacted::{about, errno};
 use crate::call::Call;
 use crate::held::Object;
-use crate::state::edits::contents;
 use crate::state::gates::{Gate, Test};
 
 impl Call<'_> {
@@ -127,7 +126,7 @@ impl Call<'_> {
     ) -> nix::Result<OwnedFd> {
         let shown = self
             .supervisor
-            .as_shown(path, contents(file).map_err(errno)?, self.facts())
+            .as_shown(path, read_held(file).map_err(errno)?, self.facts())
             .ok_or(Errno::EACCES)?;
         self.open_copy(file, path, shown, flags, Some(gate))
     }
@@ -141,7 +140,7 @@ impl Call<'_> {
         gate: Option<&Gate>,
     ) -> nix::Result<()> {
         let (supervisor, about) = (self.supervisor, about(&source.file)?);
-        let bytes = about.is_file().then(|| contents(&source.file).ok()).flatten();
+        let bytes = about.is_file().then(|| read_held(&source.file).ok()).flatten();
         let bytes = bytes
             .and_then(|it| supervisor.as_shown(&source.path, it, self.facts()))
             .ok_or(Errno::EACCES)?;

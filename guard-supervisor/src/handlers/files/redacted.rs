@@ -10,7 +10,7 @@ use guard_host::files::path_of;
 use guard_policy::{Access, Action, DEFAULT_RULE};
 use guard_run::Note;
 use guard_run::checkouts::is_git;
-use guard_run::vault::replace_file;
+use guard_run::vault::{read_held, replace_file};
 use nix::errno::Errno;
 use nix::fcntl::{AtFlags, OFlag};
 use nix::sys::stat::{Mode, fstat};
@@ -18,7 +18,7 @@ use nix::unistd::{AccessFlags, faccessat};
 
 use crate::call::Call;
 use crate::held::{Object, through_proc};
-use crate::state::edits::{Writer, contents, in_memory};
+use crate::state::edits::{Writer, in_memory};
 use crate::state::gates::Gate;
 
 const NO_FILE: &str = "Secrets can be replaced only in a regular file.";
@@ -54,7 +54,7 @@ impl Call<'_> {
         if object.kind() != libc::S_IFREG {
             return Err(refuse(NO_FILE));
         }
-        let bytes = contents(&object.file).map_err(errno)?;
+        let bytes = read_held(&object.file).map_err(errno)?;
         let shown = self.supervisor.run.vault().show(path_of(&object.path), &bytes);
         let shown = shown.map_err(|unfit| refuse(unfit.0))?;
         let unshared = guard_host::ssh::without_sharing(
@@ -177,7 +177,7 @@ impl Call<'_> {
         }
         let source = source()?;
         let Some(Ok(bytes)) =
-            (source.kind() == libc::S_IFREG && source.path != to).then(|| contents(&source.file))
+            (source.kind() == libc::S_IFREG && source.path != to).then(|| read_held(&source.file))
         else {
             return Ok(false);
         };
