@@ -193,9 +193,24 @@ pub struct Event {
     /// Whether the question went to a person.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub asked: bool,
+    /// If it stands for [several reads](Event::reads), how many milliseconds earlier each one was.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier: Vec<i64>,
 }
 
 impl Event {
+    /// The most reads that one event stands for.
+    pub const MAX_READS: usize = 256;
+
+    /// Allowed reads under one rule, given a path on each line and a time for each. They are
+    /// carried and stored together, and come back as a record each.
+    pub fn reads(rule: &str, paths: String, mut times: Vec<i64>) -> Self {
+        let (time, count) = (times.iter().copied().max().unwrap_or(0), times.len() as u64);
+        times.iter_mut().for_each(|it| *it = time - *it);
+        let earlier = if count > 1 { times } else { Vec::new() };
+        Self { time, count, earlier, ..Self::now(Kind::Read, Decision::Allow, rule, paths) }
+    }
+
     /// One that has just happened once.
     pub fn now(kind: Kind, decision: Decision, rule: &str, target: String) -> Self {
         let (time, rule) = (jiff::Timestamp::now().as_millisecond(), rule.to_owned());
@@ -215,6 +230,7 @@ impl Event {
             caller,
             start,
             asked,
+            earlier: Vec::new(),
         }
     }
 }

@@ -27,7 +27,7 @@ pub struct Spool {
     stored: u64,
     freed: u64,
     /// Whether the last record seen was that of the run's end.
-    pub saw_end: bool,
+    saw_end: bool,
 }
 
 impl Spool {
@@ -42,13 +42,19 @@ impl Spool {
         self.file.metadata().is_ok_and(|about| about.len() > self.stored)
     }
 
+    /// Whether the run has begun, and the record of its end has not been seen.
+    pub fn lacks_end(&self) -> bool {
+        self.stored > 0 && !self.saw_end
+    }
+
     /// Stores every whole line that is in the file now.
     pub fn drain(&mut self, store: &Mutex<Store>, latency: &Mutex<Latency>) -> Result<()> {
         let end = self.file.metadata()?.len();
+        let mut bytes = Vec::new();
         while self.stored < end {
-            let mut bytes = vec![0; (end - self.stored).min(MAX_LINE_BYTES as u64) as usize];
+            bytes.resize((end - self.stored).min(MAX_LINE_BYTES as u64) as usize, 0);
             self.file.read_exact_at(&mut bytes, self.stored)?;
-            let (batches, next) = match bytes.iter().rposition(|byte| *byte == b'\n') {
+            let (batches, next) = match memchr::memrchr(b'\n', &bytes) {
                 Some(last) => (parse(&bytes[..last], latency), self.stored + last as u64 + 1),
                 None if bytes.len() < MAX_LINE_BYTES => break,
                 // No supervisor writes such a line. Go on after it, and after any hole.
@@ -96,7 +102,10 @@ pub fn note_kill(
 
 fn parse(lines: &[u8], latency: &Mutex<Latency>) -> Vec<Batch> {
     let (mut batches, mut bad) = (Vec::new(), 0);
-    for line in lines.split(|byte| *byte == b'\n').filter(|line| !line.is_empty()) {
+    let mut start = 0;
+    let ends = memchr::memchr_iter(b'\n', lines).chain([lines.len()]);
+    let lines = ends.map(|end| &lines[std::mem::replace(&mut start, end + 1)..end]);
+    for line in lines.filter(|line| !line.is_empty()) {
         match serde_json::from_slice(line) {
             Ok(Line { process, events, latency: timed }) => {
                 timed.iter().for_each(|timed| latency.lock().unwrap().absorb(timed));

@@ -2,6 +2,9 @@
 
 use crate::kernel::{Typed, fill, offset, untyped, word, words};
 
+/// How far after its parent a dentry has room for a name of under 32 bytes.
+pub const SHORT_NAME: u64 = 32;
+
 /// A place in the tree of mounts: the two addresses of a kernel `path`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Place {
@@ -61,6 +64,25 @@ impl Walk {
     #[inline(always)]
     pub fn dentry(&self) -> u64 {
         self.here.dentry
+    }
+
+    /// The same as [`Self::step`] for a short name, and nothing for all else. `dentry` is the one that
+    /// the next step reads.
+    #[inline(always)]
+    pub fn stride(&mut self, dentry: &mut Typed, through: &mut u64) -> Option<([u64; 4], u32)> {
+        let (here, start, from) = (self.here.dentry, offset(|o| &o.dentry_parent), *dentry);
+        let (parent, length) = (from.follow(start), from.get::<u32>(start + 12));
+        let (above, name) = (untyped(parent, through), untyped(from.follow(start + 16), through));
+        let is_plain = here != self.top && here != self.root.dentry && here != above;
+        if !is_plain || name != here + start + SHORT_NAME || length >= 32 {
+            return None;
+        }
+        let word = |index: u64| from.get::<u64>(start + SHORT_NAME + 8 * index);
+        (self.here.dentry, *dentry) = (above, parent);
+        Some((
+            if length < 8 { [word(0), 0, 0, 0] } else { [word(0), word(1), word(2), word(3)] },
+            length,
+        ))
     }
 
     /// Goes one step up, or fails if the kernel's memory cannot be read. A dentry is read into

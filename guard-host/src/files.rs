@@ -12,11 +12,12 @@ const MAX_BYTES: u64 = 64 << 20;
 
 /// Reads a regular file. It fails at once on a pipe, a device or a huge file.
 pub fn read_small(path: &Path) -> io::Result<Vec<u8>> {
-    if !path.metadata().map(|about| about.is_file() && about.len() <= MAX_BYTES)? {
+    let about = path.metadata()?;
+    if !about.is_file() || about.len() > MAX_BYTES {
         return Err(io::ErrorKind::InvalidData.into());
     }
     let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(about.len() as usize + 1);
     file.take(MAX_BYTES).read_to_end(&mut bytes).map(|_| bytes)
 }
 

@@ -1,5 +1,6 @@
 //! Spells a pattern's literal start in every way that links allow.
 
+use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 
@@ -14,7 +15,7 @@ pub(crate) type Spellings = Rc<[Vec<Segment>]>;
 /// Asks a context for spellings, and remembers them because each costs system calls.
 pub(crate) struct Speller<'a> {
     pub context: &'a Context<'a>,
-    known: FxHashMap<PathBuf, Spellings>,
+    known: FxHashMap<OsString, Spellings>,
     values: FxHashMap<Variable, Vec<PathBuf>>,
 }
 
@@ -33,7 +34,10 @@ impl<'a> Speller<'a> {
             lead.push(&*String::from_utf8_lossy(name));
             rest = after;
         }
-        let beneath = |folder: &Path| folder.components().chain(lead.components()).collect();
+        let beneath = |folder: &Path| match lead.as_os_str().is_empty() {
+            true => folder.components().collect(),
+            false => folder.components().as_path().join(&lead),
+        };
         let spellings = match &pattern.root {
             Root::Top => self.spell(beneath(Path::new("/"))),
             Root::Home => self.spell(beneath(self.context.home)),
@@ -56,9 +60,13 @@ impl<'a> Speller<'a> {
 
     /// The spellings of a literal path.
     pub fn spell(&mut self, path: PathBuf) -> Spellings {
-        let spellings = self.known.entry(path).or_insert_with_key(|path| {
+        let spellings = self.known.entry(path.into()).or_insert_with_key(|path| {
+            let path = Path::new(path);
             let mut all = vec![steps(path)];
-            for other in (self.context.spellings)(path).iter().filter(|other| *other != path) {
+            for other in (self.context.spellings)(path)
+                .iter()
+                .filter(|it| it.as_os_str() != path.as_os_str())
+            {
                 all.push(steps(other));
             }
             all.into()

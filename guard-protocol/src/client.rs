@@ -72,29 +72,30 @@ impl Client {
         request: &Request,
         is_wanted: impl Fn() -> bool,
     ) -> Result<Option<T>> {
-        Ok(self.exchange(request, &is_wanted)?.map(|(reply, _)| reply))
+        Ok(self.send(request)?.receive(&is_wanted)?.map(|(reply, _)| reply))
     }
 
     pub fn ask<T: DeserializeOwned>(self, request: &Request) -> Result<T> {
         Ok(self.ask_while(request, || true)?.expect("it is always wanted"))
     }
 
-    /// Sends a [`Request::Start`].
-    pub fn start(self, request: &Request) -> Result<Started<OwnedFd>> {
-        let (started, files): (Started<usize>, _) =
-            self.exchange(request, &|| true)?.expect("it is wanted");
-        let mut files: Vec<_> = files.into_iter().map(Some).collect();
-        let mut take = |index: usize| files.get_mut(index)?.take();
-        started.try_map(|index| take(index).context("the daemon did not hand over the run's files"))
-    }
-
-    fn exchange<T: DeserializeOwned>(
-        mut self,
-        request: &Request,
-        is_wanted: &dyn Fn() -> bool,
-    ) -> Result<Option<(T, Vec<OwnedFd>)>> {
+    /// Sends a request, and leaves the reply for later.
+    pub fn send(mut self, request: &Request) -> Result<Self> {
         // A daemon that turns a client away says why and hangs up, so its reply comes first.
         let _ = self.stream.write_all((serde_json::to_string(request)? + "\n").as_bytes());
+        Ok(self)
+    }
+
+    /// The reply to a [`Request::Start`] that has been sent.
+    pub fn started(self) -> Result<Started<OwnedFd>> {
+        let (started, files): (Started<usize>, _) = self.receive(&|| true)?.expect("it is wanted");
+        started.attach(files)
+    }
+
+    fn receive<T: DeserializeOwned>(
+        self,
+        is_wanted: &dyn Fn() -> bool,
+    ) -> Result<Option<(T, Vec<OwnedFd>)>> {
         let (mut reply, mut files, mut piece) = (Vec::new(), Vec::new(), vec![0; 64 << 10]);
         let mut heard = Instant::now();
         while !reply.ends_with(b"\n") {

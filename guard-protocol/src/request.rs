@@ -3,8 +3,11 @@
 //!
 //! A reply is a `Result<T, String>`. The daemon knows a client only by the socket's credentials.
 
+use std::convert::Infallible;
+use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 
+use anyhow::Context;
 use guard_audit::{Filter, Query};
 use serde::{Deserialize, Serialize};
 
@@ -16,13 +19,14 @@ pub const MAX_REQUEST_BYTES: u64 = 64 << 10;
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Request {
-    /// Makes the client the first process of a new run, which its parent supervises.
-    /// Replies [`Started`].
+    /// Sets up a run for the client to supervise. Replies [`Started`].
     Start { build: String, name: String, command: String, lsm: bool, limits: Limits },
+    /// Makes the client the first process of its parent's run. Replies `()` before it is moved.
+    Enter { id: String },
     /// Ends the client's run, and replies `()` once its records are stored.
     Finish { id: String },
     /// Replies [`About`].
-    About { prove: bool },
+    About,
     /// Replies a list of [`LiveRun`].
     Runs,
     /// Kills a run, given its name or id. Replies [`LiveRun`].
@@ -62,15 +66,15 @@ pub enum Request {
 #[derive(Serialize, Deserialize)]
 pub struct About {
     pub build: String,
-    /// Why there is no `lsm` engine. Unless a proof was asked for, it may yet turn out not to work.
+    /// Why there is no `lsm` engine.
     pub lsm: Result<(), String>,
-    /// Why no run can start, if a proof was asked for and that is so.
+    /// Why no run can start, if that is so.
     #[serde(default)]
     pub trouble: Option<String>,
 }
 
 /// The limits that a run's cgroup enforces.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Limits {
     pub processes: Option<u64>,
     pub memory: Option<u64>,
@@ -82,6 +86,8 @@ pub struct Limits {
 pub struct Started<F> {
     pub id: String,
     pub cgroup: PathBuf,
+    /// Why there is no `lsm` engine. If there is one, it may yet turn out not to work.
+    pub lsm: Result<(), String>,
     pub files: RunFiles<F>,
 }
 
@@ -94,26 +100,49 @@ pub struct RunFiles<F> {
     pub freezer: F,
     /// While this is open, the kernel programs cannot be unmounted away.
     pub pins: F,
+    /// A pipe with a `Result<(), String>`, which comes once the first process has been moved into the cgroup.
+    pub moved: F,
     /// The maps that it shares with the kernel programs. The last is for the `lsm` engine.
     pub table: F,
     pub ring: F,
     pub reads: Option<F>,
 }
 
+impl Started<OwnedFd> {
+    /// As it is sent, and the descriptors that go with that.
+    pub fn detach(self) -> (Started<usize>, Vec<OwnedFd>) {
+        let mut files = Vec::new();
+        let Ok(started) = self.try_map(|file| {
+            files.push(file);
+            Ok::<_, Infallible>(files.len() - 1)
+        });
+        (started, files)
+    }
+}
+
+impl Started<usize> {
+    /// The reverse.
+    pub fn attach(self, files: Vec<OwnedFd>) -> anyhow::Result<Started<OwnedFd>> {
+        let mut files = Vec::from_iter(files.into_iter().map(Some));
+        let mut take = |index: usize| files.get_mut(index)?.take();
+        self.try_map(|index| take(index).context("the run's files were not handed over"))
+    }
+}
+
 impl<F> Started<F> {
-    /// Turns each file into another form, such as a descriptor into its number.
-    pub fn try_map<T, E>(self, mut turn: impl FnMut(F) -> Result<T, E>) -> Result<Started<T>, E> {
-        let RunFiles { spool, kill_switch, freezer, pins, table, ring, reads } = self.files;
+    fn try_map<T, E>(self, mut turn: impl FnMut(F) -> Result<T, E>) -> Result<Started<T>, E> {
+        let RunFiles { spool, kill_switch, freezer, pins, moved, table, ring, reads } = self.files;
         let files = RunFiles {
             spool: turn(spool)?,
             kill_switch: turn(kill_switch)?,
             freezer: turn(freezer)?,
             pins: turn(pins)?,
+            moved: turn(moved)?,
             table: turn(table)?,
             ring: turn(ring)?,
             reads: reads.map(turn).transpose()?,
         };
-        Ok(Started { id: self.id, cgroup: self.cgroup, files })
+        Ok(Started { id: self.id, cgroup: self.cgroup, lsm: self.lsm, files })
     }
 }
 

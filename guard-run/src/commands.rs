@@ -37,7 +37,9 @@ impl Commands {
 
     /// The nearest process above this one that has started a program.
     pub fn starter_above(&self, pid: u32) -> Option<u32> {
-        let above = std::iter::successors(procfs::parent(pid), |pid| procfs::parent(*pid));
+        // Not `successors`, which would look up one more than is needed.
+        let mut at = pid;
+        let above = std::iter::from_fn(|| procfs::parent(at).inspect(|it| at = *it));
         let mut above = above.take(MAX_SUBSHELLS).take_while(|it| *it != std::process::id());
         above.find(|it| self.starters.lock().unwrap().contains(it))
     }

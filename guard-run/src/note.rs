@@ -40,7 +40,8 @@ pub struct Origin {
 impl Note {
     pub fn new(kind: Kind, verdict: Verdict, target: impl Into<Vec<u8>>) -> Self {
         let Verdict { action, labels, .. } = verdict;
-        let (rule, reason) = (verdict.rule.to_owned(), verdict.reason.map(str::to_owned));
+        let reason = verdict.reason.filter(|_| action != Action::Allow).map(str::to_owned);
+        let rule = verdict.rule.to_owned();
         let (target, (operation, address, origin, consent)) = (target.into(), Default::default());
         Self { kind, action, rule, reason, labels, target, operation, address, origin, consent }
     }
@@ -106,6 +107,11 @@ impl Note {
     /// Whether this is more than allowed work.
     pub fn is_notable(&self) -> bool {
         self.action != Action::Allow || self.consent.is_some()
+    }
+
+    /// Whether this is an allowed read, with nothing more to it.
+    pub fn is_plain_read(&self) -> bool {
+        self.kind == Kind::Read && !self.is_notable() && self.operation.is_none()
     }
 
     /// Whether this is Python saving a compiled module beside its source. It tries that for each

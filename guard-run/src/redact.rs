@@ -23,6 +23,11 @@ static REDACTOR: LazyLock<Redactor> = LazyLock::new(|| {
     )
 });
 
+/// Builds the detectors, which the first record would otherwise wait for.
+pub fn prepare() {
+    bytes(b"--password x /usr/lib/x86_64-linux-gnu/libc.so.6 0123456789abcdefghijklmnopqrstuv");
+}
+
 pub fn bytes(text: &[u8]) -> Cow<'_, [u8]> {
     REDACTOR.redact_value("", text, &mut |_| {})
 }
@@ -30,6 +35,13 @@ pub fn bytes(text: &[u8]) -> Cow<'_, [u8]> {
 pub fn text(text: &mut String) {
     if let Cow::Owned(masked) = REDACTOR.redact(text) {
         *text = masked;
+    }
+}
+
+/// Masks each line by itself, so that there are as many afterwards.
+pub fn lines(lines: &mut String) {
+    if let Cow::Owned(_) = REDACTOR.redact(lines) {
+        *lines = Vec::from_iter(lines.split('\n').map(|it| REDACTOR.redact(it))).join("\n");
     }
 }
 

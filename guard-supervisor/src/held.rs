@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 pub use guard_sys::files::{HOLD, through_proc};
 use nix::dir::Dir;
@@ -15,6 +15,7 @@ use nix::sys::statfs::{FsType, PROC_SUPER_MAGIC, fstatfs};
 /// A folder's path this long leaves no room for the longest name.
 const DEEP_BYTES: usize = libc::PATH_MAX as usize - 256;
 const DEEP_FOLDERS: usize = 16;
+const HELD_LINKS: usize = 128;
 /// How many folders beyond `PATH_MAX` one may lie. Each costs a search of its parent, at every call.
 const MAX_CLIMB: usize = 32;
 
@@ -105,6 +106,9 @@ pub struct OwnFiles {
     pub root: OwnedFd,
     pub proc: OwnedFd,
     descriptors: OwnedFd,
+    /// The links in that folder for the lowest numbers. Each follows whatever has its number, so
+    /// holding it saves looking it up.
+    links: [OnceLock<Option<OwnedFd>>; HELD_LINKS],
     /// The latest folders in which a file's path can be longer than the kernel will tell.
     deep: Mutex<VecDeque<OwnedFd>>,
 }
@@ -113,7 +117,8 @@ impl OwnFiles {
     pub fn open() -> nix::Result<Self> {
         let hold = |path: &str| open(path, HOLD, Mode::empty());
         let (descriptors, deep) = (hold("/proc/self/fd")?, Mutex::default());
-        Ok(Self { root: hold("/")?, proc: hold("/proc")?, descriptors, deep })
+        let links = [const { OnceLock::new() }; HELD_LINKS];
+        Ok(Self { root: hold("/")?, proc: hold("/proc")?, descriptors, links, deep })
     }
 
     /// Opens a held file, with the kernel's usual checks.
@@ -166,7 +171,14 @@ impl OwnFiles {
     }
 
     fn shown_path(&self, file: BorrowedFd) -> nix::Result<Vec<u8>> {
-        let path = readlinkat(&self.descriptors, &*file.as_raw_fd().to_string())?.into_vec();
+        let name = || file.as_raw_fd().to_string();
+        let hold =
+            || openat(&self.descriptors, &*name(), HOLD | OFlag::O_NOFOLLOW, Mode::empty()).ok();
+        let path = match self.links.get(file.as_raw_fd() as usize).map(|it| it.get_or_init(hold)) {
+            Some(Some(link)) => readlinkat(link, ""),
+            _ => readlinkat(&self.descriptors, &*name()),
+        }?
+        .into_vec();
         match path.strip_suffix(b" (deleted)") {
             // The ending is the kernel's remark, unless the file really has that name.
             Some(former)

@@ -80,7 +80,9 @@ fn watch(supervisor: &'static Supervisor) {
             let _ = add_worker(supervisor);
             queued_for = 0;
         } else if clear_for >= 10 {
-            pool.wanted.store(1, SeqCst);
+            // By halves, so that a lull in a parallel build does not leave it with one.
+            pool.wanted.store(pool.wanted.load(SeqCst).div_ceil(2), SeqCst);
+            clear_for = 0;
         }
 
         let waiting = pool.waiting.lock().unwrap();

@@ -86,7 +86,7 @@ impl AsFd for PidFd {
     }
 }
 
-fn new_fd(result: libc::c_long) -> nix::Result<OwnedFd> {
+pub(crate) fn new_fd(result: libc::c_long) -> nix::Result<OwnedFd> {
     // SAFETY: each caller passes the result of a call that makes a descriptor.
     Errno::result(result).map(|fd| unsafe { OwnedFd::from_raw_fd(fd as RawFd) })
 }

@@ -97,6 +97,11 @@ pub fn environment_start(pid: i32) -> Option<u64> {
     stat(pid, 50).filter(|address| *address != 0)
 }
 
+/// The device and inode of this process's pid namespace.
+pub fn own_pid_namespace() -> nix::Result<[u64; 2]> {
+    nix::sys::stat::stat("/proc/self/ns/pid").map(|it| [it.st_dev, it.st_ino])
+}
+
 /// A process's parent.
 pub fn parent(pid: u32) -> Option<u32> {
     // Each exec asks, and this is far quicker where the kernel has it.

@@ -52,7 +52,8 @@ unsafe impl Send for SharedReads {}
 
 impl SharedReads {
     pub fn map(reads: OwnedFd, key: [u64; 2], handed: [u64; HANDED]) -> nix::Result<Self> {
-        map(reads, |reads: &mut Reads| (reads.key, reads.handed) = (key, handed))
+        let own = crate::procfs::own_pid_namespace()?;
+        map(reads, |it: &mut Reads| (it.key, it.handed, it.pid_namespace) = (key, handed, own))
             .map(|it| Self(it, Mutex::new(())))
     }
 
@@ -61,6 +62,10 @@ impl SharedReads {
         let _alone = self.1.lock().unwrap();
         fill(&self.0.banks[(self.0.generation.load(SeqCst) + 1) as usize % 2]);
         self.0.generation.fetch_add(1, SeqCst);
+    }
+
+    pub fn switch_off(self) {
+        self.0.generation.store(guard_common::reads::SWITCHED_OFF, SeqCst);
     }
 
     /// Says what the matcher needs to know of conditions, before rules that have them are put in force.

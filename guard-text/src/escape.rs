@@ -6,6 +6,9 @@ use serde::Serialize;
 
 /// Turns bytes into text. Each byte that is not part of valid UTF-8 becomes `\xNN`.
 pub fn text(bytes: &[u8]) -> String {
+    if let Ok(text) = str::from_utf8(bytes) {
+        return text.to_owned();
+    }
     let mut out = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
         out.push_str(chunk.valid());

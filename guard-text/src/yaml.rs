@@ -3,11 +3,12 @@
 use std::fmt;
 use std::ops::Range;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_saphyr::{Location, Spanned};
 
 /// A value with its place.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, BorshSerialize, BorshDeserialize)]
 pub struct Node {
     /// What it holds.
     pub value: Value,
@@ -20,7 +21,7 @@ pub struct Node {
 }
 
 /// YAML's data, less the distinctions that guard's files do not make.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, BorshSerialize, BorshDeserialize)]
 pub enum Value {
     /// Nothing.
     Null,

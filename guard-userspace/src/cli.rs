@@ -12,7 +12,7 @@ use guard_undo::Step;
 
 /// Runs an AI agent, or any command, under a policy for files, commands and connections.
 #[derive(Parser)]
-#[command(name = "guard", version)]
+#[command(name = "guard", version, defer = true)]
 #[command(after_help = "GUARD_DIR moves the daemon's socket, store and pins under one folder.")]
 pub enum Cli {
     /// Run a command under a policy

@@ -12,7 +12,6 @@ use super::row::{self, Detail, MAX_READS, Row};
 use crate::{Batch, Decision, Error, Event, Kind, Operation, Process, Run};
 
 const LONGEST_FIELD: usize = 64 << 10;
-const LONGEST_SHARED_TARGET: usize = 1 << 10;
 const LONGEST_ARGV: usize = 1 << 20;
 
 pub fn append(
@@ -37,7 +36,7 @@ pub fn append(
             last[class as usize] = head.chain(class).tip.seq.cast_signed();
         }
     }
-    head.seq += events().count() as u64;
+    head.seq += events().map(length).sum::<u64>();
 
     let mut update = db.prepare_cached(
         "UPDATE runs SET spool_offset = ?, last_routine = max(last_routine, ?),
@@ -77,32 +76,24 @@ impl Appender<'_> {
     /// Stores the events that belong in one class. Their seqs count those of the other class too.
     fn extend(&self, class: RetentionClass, tip: &mut Position) -> Result<(), Error> {
         let mut insertion = self.db.prepare_cached(&Row::insertion(class))?;
-        let mut next_seq = self.first_seq;
+        let mut last_seq = self.first_seq - 1;
         for batch in self.batches {
-            let seqs = next_seq..next_seq + batch.events.len() as u64;
-            next_seq = seqs.end;
-            let events = || {
-                let numbered = batch.events.iter().enumerate();
-                numbered
-                    .filter(|(_, it)| RetentionClass::of(it) == class)
-                    .map(|(i, it)| (seqs.start + i as u64, it))
-            };
-            let Some((last_seq, _)) = events().next_back() else { continue };
-            let (command, command_digest) = self.intern(class, &batch.process, last_seq)?;
+            let numbered = batch.events.iter().map(|event| {
+                let length = length(event);
+                last_seq += length;
+                (last_seq, length, event)
+            });
+            let events = Vec::from_iter(numbered.filter(|it| RetentionClass::of(it.2) == class));
+            let Some((last, ..)) = events.last() else { continue };
+            let (command, command_digest) = self.intern(class, &batch.process, *last)?;
 
-            let events: Vec<_> = events().collect();
-            let neighbours = events.chunk_by(|a, b| a.0 + 1 == b.0 && share_a_row(a.1, b.1));
-            for group in neighbours.flat_map(|it| it.chunks(MAX_READS)) {
-                let (seq, event) = group[group.len() - 1];
-                let times = group.iter().map(|it| row::credible_time(it.1.time));
-                let time = times.clone().max().unwrap_or_default();
-                let (target, count, detail) = if let [_] = group {
-                    (cut(&event.target, LONGEST_FIELD), event.count, detail_of(event))
-                } else {
-                    let targets: Vec<_> = group.iter().map(|it| &*it.1.target).collect();
-                    let earlier = times.map(|it| time - it).collect();
-                    let detail = Detail { earlier, ..Detail::default() };
-                    (targets.join("\n").into(), group.len() as u64, detail)
+            for (seq, length, event) in events {
+                let (target, detail) = match length {
+                    1 => (cut(&event.target, LONGEST_FIELD), detail_of(event)),
+                    _ => {
+                        let earlier = event.earlier.clone();
+                        ((&event.target).into(), Detail { earlier, ..Detail::default() })
+                    }
                 };
                 let detail = (detail != Detail::default()).then(|| json(&detail));
                 let [reason, address] = [&event.reason, &event.address]
@@ -112,11 +103,11 @@ impl Appender<'_> {
                     run: self.run,
                     command,
                     pid: batch.process.pid,
-                    time,
+                    time: row::credible_time(event.time),
                     kind: event.kind,
                     decision: event.decision,
                     asked: event.asked,
-                    count,
+                    count: event.count,
                     rule: &cut(&event.rule, LONGEST_FIELD),
                     target: &target,
                     reason: reason.as_deref(),
@@ -162,16 +153,17 @@ impl Appender<'_> {
     }
 }
 
-/// Whether both are allowed reads under one rule, with nothing more to them.
-fn share_a_row(one: &Event, other: &Event) -> bool {
-    let is_plain = |it: &Event| {
-        (it.kind, it.decision, it.count, it.asked) == (Kind::Read, Decision::Allow, 1, false)
-            && (&it.reason, it.operation, &it.address) == (&None, None, &None)
-            && (it.parent, &it.folder, &it.caller, &it.start) == (None, &None, &None, &None)
-            && it.target.len() <= LONGEST_SHARED_TARGET
-            && !it.target.contains('\n')
-    };
-    one.rule == other.rule && is_plain(one) && is_plain(other)
+/// How many records an event makes. Reads that do not add up are one, whatever they claim.
+fn length(event: &Event) -> u64 {
+    let count = event.earlier.len();
+    let is_several = (event.kind, event.decision, event.asked)
+        == (Kind::Read, Decision::Allow, false)
+        && (2..=MAX_READS).contains(&count)
+        && event.count == count as u64
+        && event.target.len() <= LONGEST_FIELD
+        && memchr::memchr_iter(b'\n', event.target.as_bytes()).count() + 1 == count
+        && event.earlier.iter().all(|it| *it >= 0);
+    if is_several { event.count } else { 1 }
 }
 
 fn detail_of(event: &Event) -> Detail {

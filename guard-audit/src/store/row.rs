@@ -12,7 +12,7 @@ use super::class::RetentionClass;
 use crate::{Decision, Error, Kind, Operation, Run, Start};
 
 const COLUMNS: &str = "seq, run, command, pid, time, kind, decision, asked, count, rule, target, reason, operation, address, link, detail";
-pub const MAX_READS: usize = 256;
+pub const MAX_READS: usize = crate::Event::MAX_READS;
 
 /// What few rows have. A new field needs no new format.
 #[derive(Default, PartialEq, Serialize, Deserialize)]

@@ -122,7 +122,17 @@ fn reads_that_share_a_row_come_back_one_by_one() {
     let read = |n: i64| Event { time: NOON + n, ..event(Kind::Read, Allow, &format!("/f{n}")) };
     let mut events: Vec<_> = (1..=700).map(read).collect();
     (events[300].target, events[400].count) = ("/two\nlines".into(), 2);
-    add(&mut store, events.clone());
+    let together = |some: &[Event]| {
+        let paths = Vec::from_iter(some.iter().map(|it| &*it.target)).join("\n");
+        Event::reads(&some[0].rule, paths, some.iter().map(|it| it.time).collect())
+    };
+    let mut sent = Vec::from_iter(
+        [0..256, 256..300, 301..400, 401..657, 657..700].map(|it| together(&events[it])),
+    );
+    // One that claims more reads than it has lines for is a single record.
+    sent.insert(2, Event { earlier: vec![0; 3], ..events[300].clone() });
+    sent.insert(4, events[400].clone());
+    add(&mut store, sent);
     let rows =
         database(folder.path()).query_row("SELECT count(*) FROM routine", [], |it| it.get(0));
     assert_eq!((rows, store.verify().unwrap().checked), (Ok(7), 700));

@@ -27,20 +27,23 @@ pub(super) struct List {
 /// The matcher's working memory. It needs no clearing.
 #[repr(C)]
 pub struct Scratch {
-    /// The digest of the path, and room for part of a dentry. They are the kernel program's.
+    /// Whoever starts it has it fed all of the path that a verdict depends on.
     pub digest: Digest,
-    /// See above.
+    /// Room for part of a dentry, which is the kernel program's.
     pub dentry: [u64; 8],
     /// The facts of the read.
     pub facts: u64,
     pub(super) name_hash: u64,
+    /// A hash of the first name, which the digest does not tell from others like it.
+    pub file_hash: u64,
     /// How many words of `text` are in use.
     pub used: u32,
     /// Not zero if names have been left out of `text`.
     pub is_cut: u32,
     /// After [`Matcher::finish`], the labels that the read sets, as facts. A refusal sets none.
     pub labels: u32,
-    pub(super) failed: u32,
+    /// Not zero if a list has overflowed.
+    pub failed: u32,
     pub(super) found: u32,
     pub(super) row: u32,
     pub(super) position: u32,
@@ -63,6 +66,7 @@ impl Scratch {
             dentry: [0; 8],
             facts: 0,
             name_hash: 0,
+            file_hash: 0,
             used: 0,
             is_cut: 0,
             labels: 0,
@@ -129,12 +133,24 @@ impl<'a, L: Loops> Matcher<'a, L> {
         self.word((node & !node::FLAGS) + field)
     }
 
-    /// Takes the next name up, which is in [`Self::next_name`] and `length` bytes long.
+    /// Takes the next name up, which is in [`Self::next_name`] and `length` bytes long. Unless it
+    /// `matches`, only the text and the digest get it.
     #[inline(always)]
-    pub fn step(&mut self, length: u32) {
+    pub fn step(&mut self, length: u32, matches: bool) {
         let words = self.end_name(length);
-        self.find_symbols(words);
+        if matches || self.scratch.used == 0 {
+            self.find_symbols(words);
+        }
+        self.digest_name(words);
         self.keep_name(words);
+        if matches {
+            self.advance();
+        }
+    }
+
+    /// Moves the active nodes by the symbols of a name.
+    #[inline(always)]
+    fn advance(&mut self) {
         let s = &mut *self.scratch;
         s.passing[!s.now as usize % 2].length = 0;
         let staying = s.staying.length;

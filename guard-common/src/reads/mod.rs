@@ -29,6 +29,11 @@ pub const HANDED: usize = 8;
 /// fail with it, so it proves that the program is in force.
 pub const UNSET_ERROR: i32 = 126;
 
+/// The [generation](Reads::generation) of a run whose supervisor judges its reads after all.
+pub const SWITCHED_OFF: u64 = u64::MAX;
+/// The highest value of the kernel's `preempt_dynamic_mode` at which it never preempts itself.
+pub const VOLUNTARY_PREEMPTION: u32 = 1;
+
 /// The supervisor's `PTRACE_O_` options: to tell of system calls apart, to follow `fork`, `vfork`
 /// and `clone`, and to kill at its end. Debuggers also ask to follow `exec`, so these tell the
 /// kernel program who traces a thread.
@@ -70,12 +75,15 @@ pub struct Reads {
     pub first_command: AtomicU64,
     /// The key of the digests of paths.
     pub key: [u64; 2],
+    /// The device and inode of the supervisor's pid namespace.
+    pub pid_namespace: [u64; 2],
     /// The inode numbers of inherited files.
     pub handed: [u64; HANDED],
     /// Reads that have been reported, and how often each has been repeated since.
     pub folds: [AtomicU64; FOLDS],
-    /// Recent verdicts: the digest of a path, its facts and the generation, then that digest with
-    /// the verdict mixed in. The path is walked every time, so no rename can make one stale.
+    /// Recent verdicts: the digest of a folder, a name's symbols, the facts and the generation, then
+    /// that digest with the verdict mixed in. The path is walked every time, so no rename can make
+    /// one stale.
     pub memo: [[AtomicU64; 2]; MEMO],
     /// The rules.
     pub banks: [Bank; 2],

@@ -24,11 +24,30 @@ impl<L: Loops> Matcher<'_, L> {
         self.scratch.text[self.scratch.used as usize % TEXT_WORDS + index as usize % NAME_WORDS]
     }
 
-    /// Adds the next name to the text, and matches nothing.
+    /// Adds the next name to the digest. The first must have been turned into its symbols.
+    ///
+    /// A verdict depends on a name only through its symbols. The digest gets those of the first,
+    /// and so is the same for all the files of a folder that no rule tells apart.
     #[inline(always)]
-    pub fn skip(&mut self, length: u32) {
-        let words = self.end_name(length);
-        self.keep_name(words);
+    pub(super) fn digest_name(&mut self, words: u32) {
+        let (is_first, s) = (self.scratch.used == 0, &mut *self.scratch);
+        let (first, more) = if is_first {
+            s.file_hash = s.name_hash;
+            (s.symbols.length.into(), s.symbols.length)
+        } else {
+            (self.name_word(0), words - 1)
+        };
+        self.scratch.digest.word(first);
+        if more != 0 {
+            L::repeat(more, |index| {
+                let word = match self.scratch.used {
+                    0 => self.scratch.symbols.get(index).into(),
+                    _ => self.name_word(index + 1),
+                };
+                self.scratch.digest.word(word);
+                true
+            });
+        }
     }
 
     /// Fills the name's last word with zeros, and returns how many words it has.

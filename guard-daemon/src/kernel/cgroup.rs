@@ -13,11 +13,21 @@ use guard_sys::cgroup::{Cgroup, tree};
 
 const CPU_PERIOD: u64 = 100_000;
 
-/// Makes a cgroup inside a process's own, so that whatever limits that one goes on applying.
-pub fn create(pid: i32, name: &str, limits: &Limits) -> Result<Cgroup> {
+/// Moves this process to the cgroup that it is in.
+pub fn stay() {
+    let pid = std::process::id() as i32;
+    let _ = of_process(pid).map(|own| Cgroup(own).add(pid));
+}
+
+fn of_process(pid: i32) -> Result<PathBuf> {
     let own = guard_sys::procfs::cgroup(pid).filter(|path| !path.starts_with("/.."));
     let own = own.context("the client's cgroup is not in the daemon's tree")?;
-    let own: PathBuf = tree()?.join(own.trim_start_matches('/')).components().collect();
+    Ok(tree()?.join(own.trim_start_matches('/')).components().collect())
+}
+
+/// Makes a cgroup inside a process's own, so that whatever limits that one goes on applying.
+pub fn create(pid: i32, name: &str, limits: &Limits) -> Result<Cgroup> {
+    let own = of_process(pid)?;
     let path = parent_for(tree()?, &own, limits)?.join(name);
     let made = fs::create_dir(&path)
         .and_then(|()| fs::set_permissions(&path, PermissionsExt::from_mode(0o755)));

@@ -5,19 +5,20 @@ use std::path::Path;
 use std::thread::{
     JoinHandle, {self},
 };
+use std::time::Duration;
 
 use anyhow::Result;
 use aya::maps::{HashOfMaps, Map, MapData};
 use aya_obj::generated::bpf_map_type::{
-    BPF_MAP_TYPE_ARRAY, BPF_MAP_TYPE_PERCPU_ARRAY, BPF_MAP_TYPE_RINGBUF, {self},
+    BPF_MAP_TYPE_ARRAY, BPF_MAP_TYPE_RINGBUF, {self},
 };
 use guard_common::event;
 use guard_common::reads::{
-    Reads, Scratch, {self},
+    Reads, {self},
 };
 use guard_common::table::Table;
 
-use super::programs::{MAPS, READS, RINGS, SCRATCHES, TABLES};
+use super::programs::{MAPS, READS, RINGS, TABLES};
 
 const MMAPABLE: u32 = 1 << 10;
 
@@ -35,25 +36,20 @@ pub struct NewMap {
 pub struct RunMaps<M> {
     pub table: M,
     pub ring: M,
-    /// If the kernel is to judge its reads, its rules and its scratch.
-    pub reads: Option<(M, M)>,
+    /// If the kernel is to judge its reads, its rules.
+    pub reads: Option<M>,
 }
 
 impl RunMaps<NewMap> {
     pub fn new(pins: &Path, cgroup: u64, judges_reads: bool) -> Result<Self> {
         let new =
             |name, kind, shape| NewMap::insert(&pins.join(name), cgroup, create(kind, shape)?);
-        let array = |name, kind, size: usize, flags| new(name, kind, [4, size as u32, 1, flags]);
+        let array =
+            |name, size: usize| new(name, BPF_MAP_TYPE_ARRAY, [4, size as u32, 1, MMAPABLE]);
         let ring = if judges_reads { reads::RING_BYTES } else { event::RING_BYTES };
-        let reads = || {
-            let rules = array(READS, BPF_MAP_TYPE_ARRAY, size_of::<Reads>(), MMAPABLE)?;
-            anyhow::Ok((
-                rules,
-                array(SCRATCHES, BPF_MAP_TYPE_PERCPU_ARRAY, size_of::<Scratch>(), 0)?,
-            ))
-        };
+        let reads = || array(READS, size_of::<Reads>());
         Ok(Self {
-            table: array(TABLES, BPF_MAP_TYPE_ARRAY, size_of::<Table>(), MMAPABLE)?,
+            table: array(TABLES, size_of::<Table>())?,
             ring: new(RINGS, BPF_MAP_TYPE_RINGBUF, [0, 0, ring as u32, 0])?,
             reads: judges_reads.then(reads).transpose()?,
         })
@@ -61,8 +57,7 @@ impl RunMaps<NewMap> {
 
     /// Waits until the kernel programs can find them.
     pub fn in_place(self) -> Result<RunMaps<OwnedFd>> {
-        let both = |it: (NewMap, NewMap)| anyhow::Ok((it.0.in_place()?, it.1.in_place()?));
-        let reads = self.reads.map(both).transpose()?;
+        let reads = self.reads.map(NewMap::in_place).transpose()?;
         Ok(RunMaps { table: self.table.in_place()?, ring: self.ring.in_place()?, reads })
     }
 }
@@ -75,8 +70,12 @@ impl NewMap {
     }
 
     fn in_place(self) -> Result<OwnedFd> {
-        if self.all.get(&self.cgroup, 0).is_err() {
-            self.insertion.join().expect("an insertion does not panic")?;
+        while self.all.get(&self.cgroup, 0).is_err() {
+            if self.insertion.is_finished() {
+                self.insertion.join().expect("an insertion does not panic")?;
+                break;
+            }
+            thread::sleep(Duration::from_micros(50));
         }
         Ok(self.map)
     }

@@ -3,6 +3,7 @@
 pub mod btf;
 pub mod cgroup;
 pub mod maps;
+mod modify_return;
 pub mod pins;
 pub mod programs;
 pub mod proof;

@@ -14,7 +14,7 @@ use guard_protocol::Layout;
 use nix::mount::{MntFlags, MsFlags, mount, umount2};
 use nix::sys::statfs::{BPF_FS_MAGIC, statfs};
 
-use super::programs;
+use super::{modify_return, programs};
 
 /// Made last, so that a daemon killed half way leaves nothing that passes for whole.
 const RUNS: &str = "runs";
@@ -51,6 +51,7 @@ impl Generation {
             let _ = fs::remove_dir_all(&pins);
             fs::create_dir(&pins)?;
             programs::install(&pins)?;
+            modify_return::attach_if_needed(&pins)?;
             fs::create_dir(pins.join(RUNS))?;
         }
         let in_use = File::open(&pins)?;

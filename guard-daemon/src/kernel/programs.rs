@@ -21,15 +21,18 @@ use super::btf;
 pub const TABLES: &str = "TABLES";
 pub const RINGS: &str = "RINGS";
 pub const READS: &str = "READS";
-pub const SCRATCHES: &str = "SCRATCHES";
-pub const MAPS: [&str; 4] = [TABLES, RINGS, READS, SCRATCHES];
+pub const MAPS: [&str; 3] = [TABLES, RINGS, READS];
 
-/// The pin of the program for reads. If that did not load, a link whose text says why.
-const OPEN: &str = "guard_open";
+pub static OBJECT: &[u8] = aya::include_bytes_aligned!("../../ebpf/guard.o");
+/// The program for reads, which is also the pin of its link as an LSM program.
+pub const OPEN: &str = "guard_open";
+/// The pin of that program itself.
+pub const LOADED: &str = "guard_open_loaded";
+/// If the kernel cannot judge reads, a symbolic link whose text says why.
+const UNUSABLE: &str = "unusable";
 
 /// Loads the programs and pins all in `folder`. Those for sockets wait there for a run.
 pub fn install(folder: &Path) -> Result<()> {
-    let object = aya::include_bytes_aligned!("../../ebpf/guard.o");
     let (offsets, read_offsets) = btf::offsets()?;
     let constants =
         (Constant(offsets), Constant(*read_offsets.as_ref().unwrap_or(&ReadOffsets::UNSET)));
@@ -39,7 +42,7 @@ pub fn install(folder: &Path) -> Result<()> {
         &constants.1,
         true,
     );
-    let mut ebpf = loader.load(object).context("the kernel refused the eBPF maps")?;
+    let mut ebpf = loader.load(OBJECT).context("the kernel refused the eBPF maps")?;
     // It holds a parsed copy of the kernel's types, and the program for reads needs another.
     drop(loader);
     let mut has_offsets = Some(read_offsets.map(drop));
@@ -49,7 +52,7 @@ pub fn install(folder: &Path) -> Result<()> {
             Program::Lsm(program) => {
                 let attached =
                     has_offsets.take().unwrap_or(Ok(())).and_then(|()| attach_open(program, &pin));
-                attached.or_else(|error| Ok(symlink(last_words(&error), &pin)?))
+                attached.or_else(|error| give_up(folder, &error))
             }
             program => pin_required(program, &pin),
         };
@@ -86,19 +89,21 @@ fn attach_open(program: &mut Lsm, pin: &Path) -> Result<()> {
         }
         loaded => loaded?,
     }
+    program.pin(pin.with_file_name(LOADED))?;
     FdLink::from(program.attach().and_then(|id| program.take_link(id))?).pin(pin)?;
     Ok(())
 }
 
-/// The end of an error, which for the verifier's is where the cause stands.
-fn last_words(error: &anyhow::Error) -> String {
+/// Notes why the kernel cannot judge reads: the end of an error, where the verifier's has its cause.
+pub fn give_up(folder: &Path, error: &anyhow::Error) -> Result<()> {
     let text = format!("{error:#}");
-    text[text.ceil_char_boundary(text.len().saturating_sub(1500))..].to_owned()
+    let why = &text[text.ceil_char_boundary(text.len().saturating_sub(1500))..];
+    Ok(symlink(why, folder.join(UNUSABLE))?)
 }
 
 /// Whether the program for reads is attached, or else why not. That does not prove it is in force.
 pub fn has_lsm(folder: &Path) -> Result<(), String> {
-    std::fs::read_link(folder.join(OPEN)).map_or(Ok(()), |why| Err(why.display().to_string()))
+    std::fs::read_link(folder.join(UNUSABLE)).map_or(Ok(()), |why| Err(why.display().to_string()))
 }
 
 /// Attaches the socket programs that are pinned in `folder` to a cgroup, and pins that in `links`.

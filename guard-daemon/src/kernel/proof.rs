@@ -19,7 +19,7 @@ use super::{cgroup, programs};
 /// The command line of the process that is refused.
 pub const NAME: &str = "guard-proof";
 
-pub const NOT_IN_FORCE: &str = "the BPF LSM is off: its program loads, and is never asked";
+pub const NOT_IN_FORCE: &str = "the BPF LSM is off";
 
 /// Whether the kernel judges this process's reads. Ask before its run has rules.
 pub fn is_refused() -> bool {

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use guard_audit::{Filter, Query, Store};
-use guard_protocol::{About, LiveRun, Request, Started};
+use guard_protocol::{About, LiveRun, Request};
 use serde::Serialize;
 use tokio::task::spawn_blocking;
 
 use super::server::{Peer, Reply};
 use super::{BUILD, Daemon, start, watch};
-use crate::kernel::{programs, proof};
+use crate::kernel::proof;
 use crate::run_file::RunFile;
 use crate::spool;
 
@@ -27,27 +27,23 @@ pub async fn answer(daemon: &Arc<Daemon>, peer: Peer, request: Request) -> Resul
             let new =
                 spawn_blocking(move || start::start(&shared, peer, &name, command, lsm, &limits))
                     .await??;
-            let (id, cgroup) = (new.file.run.id.clone(), new.file.cgroup.0.clone());
-            watch::begin(daemon, new.file, new.lock);
-            let mut files = Vec::new();
-            let started = Started { id, cgroup, files: new.handles }.try_map(|file| {
-                files.push(file);
-                anyhow::Ok(files.len() - 1)
-            })?;
+            watch::begin(daemon, new.file, new.lock, Some(new.entrance));
+            let (started, files) = new.started.detach();
             Ok((reply(&started)?.0, files))
         }
         Request::Finish { id } => reply(&daemon.watches.finish(peer, &id).await?),
-        Request::About { prove } => {
-            let pins = daemon.generation.pins.clone();
-            let lsm = match prove {
-                true => {
-                    spawn_blocking(move || shared.proof.get_or_init(|| proof::prove(&pins)).clone())
-                        .await?
-                }
-                false => programs::has_lsm(&pins),
-            };
-            let trouble = prove.then(|| RunFile::check_room(&daemon.layout).err()).flatten();
-            let trouble = trouble.map(|it| format!("{it:#}"));
+        Request::Enter { id } => {
+            let (client, parent) = start::first_process(peer)?;
+            let mut turn = daemon.watches.entrance(parent, &id)?.lock_owned().await;
+            let entrance = turn.take().context("that run has its first process")?;
+            spawn_blocking(move || (entrance.admit(peer.pid, &client), drop(turn)));
+            reply(&())
+        }
+        Request::About => {
+            let prove =
+                move || shared.proof.get_or_init(|| proof::prove(&shared.generation.pins)).clone();
+            let lsm = spawn_blocking(prove).await?;
+            let trouble = RunFile::check_room(&daemon.layout).err().map(|it| format!("{it:#}"));
             reply(&About { build: BUILD.to_owned(), lsm, trouble })
         }
         Request::Runs => {

@@ -1,12 +1,17 @@
-//! Starts a run: a cgroup, its maps, and the client moved in.
+//! Starts a run: first a cgroup and its maps, and then the move of its first process.
+//!
+//! A move waits for an RCU grace period, unless it closely follows another. So the daemon moves itself to
+//! where it is, and that wait passes while the supervisor loads its policy.
 
 use std::fs::File;
+use std::io::{PipeWriter, Write};
 use std::os::fd::OwnedFd;
 use std::thread;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use guard_common::table::MAX_RUNS;
-use guard_protocol::{LiveRun, RunFiles};
+use guard_protocol::{LiveRun, RunFiles, Started};
+use guard_sys::cgroup::Cgroup;
 use guard_sys::process::PidFd;
 use guard_sys::procfs::Fields;
 
@@ -18,12 +23,32 @@ use crate::run_file::RunFile;
 
 const MAX_RUNS_OF_A_USER: usize = MAX_RUNS / 8;
 
-/// A run that has its first process.
+/// A run that lacks only its first process.
 pub struct NewRun {
     pub file: RunFile,
     pub lock: File,
-    /// What its supervisor is handed.
-    pub handles: RunFiles<OwnedFd>,
+    pub entrance: Entrance,
+    pub started: Started<OwnedFd>,
+}
+
+/// The way into a run, which is good for one process.
+pub struct Entrance {
+    cgroup: Cgroup,
+    /// Where the supervisor is told how the move went.
+    moved: PipeWriter,
+}
+
+impl Entrance {
+    pub fn admit(mut self, pid: i32, client: &PidFd) {
+        let added = self.cgroup.add(pid).context("cannot move the run into its cgroup");
+        // Its pid may have gone to a stranger, who is then let out again.
+        let ended = client.has_ended().then(|| anyhow!("the run's first process has ended"));
+        let outcome = added.and(ended.map_or(Ok(()), Err)).map_err(|error| {
+            let _ = self.cgroup.release_all();
+            format!("{error:#}")
+        });
+        let _ = self.moved.write_all(serde_json::json!(outcome).to_string().as_bytes());
+    }
 }
 
 pub fn start(
@@ -34,12 +59,9 @@ pub fn start(
     lsm: bool,
     limits: &guard_protocol::Limits,
 ) -> Result<NewRun> {
-    let client = PidFd::of_process(peer.pid).context("cannot find the client's process")?;
-    let supervisor = supervisor_of(peer)?;
-    ensure!(
-        daemon.owner.is_none_or(|owner| owner == supervisor),
-        "this daemon serves one run only"
-    );
+    ensure!(is_the_users(&Fields::status(peer.pid), peer), "a supervisor must have one uid");
+    ensure!(!is_in_a_run(peer.pid), "a run cannot start another");
+    ensure!(daemon.owner.is_none_or(|owner| owner == peer.pid), "this daemon serves one run only");
     ensure!(
         daemon.watches.count(peer.uid) < MAX_RUNS_OF_A_USER,
         "you have {MAX_RUNS_OF_A_USER} live runs, which is the limit. See `guard ps`"
@@ -51,77 +73,62 @@ pub fn start(
         id,
         name,
         uid: peer.uid,
-        pid: supervisor,
+        pid: peer.pid,
         started: jiff::Timestamp::now(),
         command,
     };
     let file = RunFile::new(run, cgroup, daemon.generation.pins.clone())?;
     let made =
         file.create(&daemon.layout).context("cannot keep the run's records").and_then(|lock| {
-            let handles = enrol(daemon, &file, peer.pid, &client, lsm)?;
-            Ok(NewRun { file: file.clone(), lock, handles })
+            let (outcome, moved) = std::io::pipe()?;
+            let (id, cgroup) = (file.run.id.clone(), file.cgroup.clone());
+            let has_lsm = programs::has_lsm(&file.pins);
+            let files = furnish(daemon, &file, lsm && has_lsm.is_ok(), outcome.into())?;
+            let started = Started { id, cgroup: cgroup.0.clone(), lsm: has_lsm, files };
+            Ok(NewRun { file: file.clone(), lock, entrance: Entrance { cgroup, moved }, started })
         });
-    if made.is_err() {
-        let _ = file.cgroup.release_all();
-        file.remove(&daemon.layout);
-    }
-    made
+    made.inspect_err(|_| file.remove(&daemon.layout))
 }
 
-/// Checks that the client can never gain by being in a run, and returns its parent.
-fn supervisor_of(peer: Peer) -> Result<i32> {
-    let is_the_users = |status: &Fields| {
-        status.words("Uid").map(str::parse).eq([
-            Ok(peer.uid),
-            Ok(peer.uid),
-            Ok(peer.uid),
-            Ok(peer.uid),
-        ])
-    };
+/// Checks that the client can never gain by being in a run. Returns it, and its parent.
+pub fn first_process(peer: Peer) -> Result<(PidFd, Peer)> {
+    let client = PidFd::of_process(peer.pid).context("cannot find the client's process")?;
     let status = Fields::status(peer.pid);
     let is_fit =
         status.number("Threads", 10) == Some(1) && status.number("NoNewPrivs", 10) == Some(1);
     ensure!(
-        is_fit && is_the_users(&status),
+        is_fit && is_the_users(&status, peer),
         "a run starts with one thread, one uid and no_new_privs"
     );
-    let parent = status.number("PPid", 10).unwrap_or_default() as i32;
-    ensure!(is_the_users(&Fields::status(parent)), "a run's supervisor must be its own user's");
-    let in_a_run =
-        guard_sys::procfs::cgroup(peer.pid).is_some_and(|path| path.contains("/guard-run-"));
-    ensure!(!in_a_run, "a process cannot leave its run for another");
-    Ok(parent)
+    ensure!(!is_in_a_run(peer.pid), "a process cannot leave its run for another");
+    Ok((client, Peer { pid: status.number("PPid", 10).unwrap_or_default() as i32, ..peer }))
 }
 
-fn enrol(
+fn is_the_users(status: &Fields, peer: Peer) -> bool {
+    status.words("Uid").map(|it| it.parse().ok()).eq([Some(peer.uid); 4])
+}
+
+fn is_in_a_run(pid: i32) -> bool {
+    guard_sys::procfs::cgroup(pid).is_some_and(|path| path.contains("/guard-run-"))
+}
+
+fn furnish(
     daemon: &Daemon,
     file: &RunFile,
-    pid: i32,
-    client: &PidFd,
     lsm: bool,
+    moved: OwnedFd,
 ) -> Result<RunFiles<OwnedFd>> {
-    let id = file.cgroup_id;
-    // Moving a process waits for an RCU grace period, in which the maps are made.
-    let (maps, attached, moved) = thread::scope(|scope| {
-        let moving = scope.spawn(|| file.cgroup.add(pid));
-        let maps = RunMaps::new(&file.pins, id, lsm);
-        let attached = programs::attach(&file.pins, &file.cgroup.0, &file.links());
-        let moved = moving.join().expect("a write does not panic");
-        (maps, attached, moved)
-    });
-    moved.context("cannot move the run into its cgroup")?;
-    // Its pid may have gone to a stranger, whom the caller then lets out again.
-    ensure!(!client.has_ended(), "the client ended while its run was being set up");
-    attached.context("cannot attach the eBPF programs to the run's cgroup")?;
-    let maps = maps.and_then(RunMaps::in_place);
+    // Nothing else can be done to a cgroup while a move waits.
+    programs::attach(&file.pins, &file.cgroup.0, &file.links())
+        .context("cannot attach the eBPF programs to the run's cgroup")?;
+    let (kill_switch, freezer) = (file.cgroup.kill_switch()?.into(), file.cgroup.freezer()?.into());
+    thread::Builder::new().spawn(cgroup::stay)?;
+    let maps = RunMaps::new(&file.pins, file.cgroup_id, lsm).and_then(RunMaps::in_place);
     let RunMaps { table, ring, reads } = maps.context("cannot make the run's eBPF maps")?;
     let spool = File::options().append(true).open(file.spool(&daemon.layout))?;
     // The user can write any amount to it, so it counts against their quota.
     std::os::unix::fs::fchown(&spool, Some(file.run.uid), None)?;
-    let (kill_switch, freezer) = (file.cgroup.kill_switch()?.into(), file.cgroup.freezer()?.into());
     let pins =
         nix::fcntl::open(&file.links(), guard_sys::files::HOLD, nix::sys::stat::Mode::empty())?;
-    // The scratch is the kernel's alone.
-    let reads = reads.map(|(rules, _scratch)| rules);
-    Ok(RunFiles { spool: spool.into(), kill_switch, freezer, pins, table, ring, reads })
+    Ok(RunFiles { spool: spool.into(), kill_switch, freezer, pins, moved, table, ring, reads })
 }

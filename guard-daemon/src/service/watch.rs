@@ -15,6 +15,7 @@ use tokio::time::{sleep, timeout};
 
 use super::Daemon;
 use super::server::Peer;
+use super::start::Entrance;
 use crate::run_file::RunFile;
 use crate::spool::{
     Spool, {self},
@@ -26,6 +27,9 @@ const TICK: Duration = Duration::from_millis(50);
 /// Where a supervisor waits to hear that its records are stored.
 type Waiter = oneshot::Sender<Result<()>>;
 
+/// It is locked while a process is on its way in.
+type SharedEntrance = Arc<tokio::sync::Mutex<Option<Entrance>>>;
+
 /// The runs that this daemon looks after.
 #[derive(Default)]
 pub struct Watches(Mutex<HashMap<String, Watch>>);
@@ -35,6 +39,7 @@ struct Watch {
     supervisor: i32,
     name: String,
     finish: mpsc::Sender<Waiter>,
+    entrance: SharedEntrance,
     /// Those who wait to hear how a reload went.
     reloads: Vec<oneshot::Sender<Result<(), String>>>,
 }
@@ -60,6 +65,10 @@ impl Watches {
             .get_mut(id)
             .filter(|watch| (watch.uid, watch.supervisor) == (peer.uid, peer.pid));
         own.map(act).context("you supervise no such run")
+    }
+
+    pub fn entrance(&self, supervisor: Peer, id: &str) -> Result<SharedEntrance> {
+        self.with_own(supervisor, id, |watch| watch.entrance.clone())
     }
 
     pub fn name_of(&self, peer: Peer, id: &str) -> Result<String> {
@@ -116,25 +125,26 @@ pub fn adopt_orphans(daemon: &Arc<Daemon>) {
     for file in RunFile::all(&daemon.layout) {
         let is_wanted = daemon.owner.is_none() || file.supervisor().is_none();
         if is_wanted && let Some(lock) = file.claim(&daemon.layout) {
-            begin(daemon, file, lock);
+            begin(daemon, file, lock, None);
         }
     }
 }
 
-pub fn begin(daemon: &Arc<Daemon>, file: RunFile, lock: File) {
-    let (finish, finished) = mpsc::channel(1);
+pub fn begin(daemon: &Arc<Daemon>, file: RunFile, lock: File, entrance: Option<Entrance>) {
+    let ((finish, finished), entrance) = (mpsc::channel(1), SharedEntrance::new(entrance.into()));
     let watch = Watch {
         uid: file.run.uid,
         supervisor: file.run.pid,
         name: file.run.name.clone(),
         finish,
+        entrance: entrance.clone(),
         reloads: Vec::new(),
     };
     daemon.watches.0.lock().unwrap().insert(file.run.id.clone(), watch);
     let daemon = daemon.clone();
     tokio::spawn(async move {
         let id = file.run.id.clone();
-        if let Err(error) = follow(&daemon, file, finished).await {
+        if let Err(error) = follow(&daemon, file, finished, entrance).await {
             say!("run {id}: {error:#}. Its records are kept, to be stored later.");
         }
         daemon.watches.0.lock().unwrap().remove(&id);
@@ -146,6 +156,7 @@ async fn follow(
     daemon: &Arc<Daemon>,
     file: RunFile,
     mut finished: mpsc::Receiver<Waiter>,
+    entrance: SharedEntrance,
 ) -> Result<()> {
     let path = file.spool(&daemon.layout);
     // A daemon that died while clearing a run away may have removed the spool already.
@@ -179,6 +190,7 @@ async fn follow(
         }
     }
     drop(finished);
+    entrance.lock().await.take();
 
     let mut pause = Duration::from_millis(1);
     while file.cgroup.has_processes() {
@@ -187,7 +199,7 @@ async fn follow(
         pause = (pause * 2).min(TICK);
     }
     let mut stored = drain().await;
-    if stored.is_ok() && waiter.is_none() && !spool.lock().unwrap().saw_end {
+    if stored.is_ok() && waiter.is_none() && spool.lock().unwrap().lacks_end() {
         let reason = "The supervisor died, so the run was ended. Its last records may be missing.";
         spool::note_kill(&path, &file.run, guard_audit::Operation::End, reason.to_owned())?;
         stored = drain().await;

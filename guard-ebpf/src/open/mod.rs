@@ -1,5 +1,7 @@
 //! The `lsm` engine: judges each file that a run opens to read.
 //!
+//! Where the BPF LSM is off, the daemon loads the same code as a modify-return program.
+//!
 //! Opens that could change anything never get here. The supervisor makes those, from outside the run.
 
 mod report;
@@ -9,11 +11,11 @@ use aya_ebpf::programs::LsmContext;
 use guard_common::digest::Digest;
 use guard_common::reads::bank::{mix, verdict};
 use guard_common::reads::{
-    Loops, MEMO, Matcher, Reads, Scratch, TEXT_WORDS, TRACER_OPTIONS, UNSET_ERROR,
+    Loops, MEMO, Matcher, Reads, SWITCHED_OFF, Scratch, TRACER_OPTIONS, UNSET_ERROR,
 };
 
 use crate::kernel::{self, Loop, Typed, offset, peek, read_offset};
-use crate::path::{Hop, Walk};
+use crate::path::{Hop, SHORT_NAME, Walk};
 use crate::{facts, run};
 
 const EACCES: i32 = 13;
@@ -48,7 +50,7 @@ pub struct Open<'a> {
     pub reads: &'a Reads,
     pub task: Typed,
     pub file: Typed,
-    /// One for each run and CPU. It is this open's for as long as the process is not preempted.
+    /// One for each CPU. It is this open's for as long as the process is not preempted.
     pub scratch: &'a mut Scratch,
     /// How often the process had been preempted when this attempt began.
     preemptions: u64,
@@ -66,12 +68,16 @@ fn guard_open(context: LsmContext) -> i32 {
     }
     let (cgroup, file) = (kernel::current_cgroup(), Typed::first_argument(&context));
     let Some(reads) = run::reads(cgroup) else { return 0 };
-    if !is_judged(task, file) {
+    if peek(&reads.generation) == SWITCHED_OFF || !is_judged(task, file) {
         return 0;
-    } else if peek(&reads.generation) == 0 {
-        return -UNSET_ERROR;
     }
-    let Some(scratch) = run::scratch(cgroup).filter(|_| peek(&reads.killed) == 0) else {
+    // A new run then gets the other engine, and one that has this engine can read no more.
+    let can_be_skipped = run::can_be_skipped();
+    if peek(&reads.generation) == 0 {
+        return if can_be_skipped { 0 } else { -UNSET_ERROR };
+    }
+    let is_over = can_be_skipped || peek(&reads.killed) != 0;
+    let Some(scratch) = run::scratch().filter(|_| !is_over) else {
         return -EACCES;
     };
     // VERIFIER: the trail must start as an unknown value.
@@ -110,9 +116,9 @@ impl Loop for Open<'_> {
         let (generation, renames) = (peek(&self.reads.generation), peek(&self.reads.renames));
         let last_trail = self.trail;
         let mut verdict = self.judge(generation, attempt);
-        let digest = self.digest(generation);
+        let (digest, name) = (self.scratch.digest.finish(), self.scratch.file_hash);
         let [tag, value] = &self.reads.memo[(digest >> 1) as usize % MEMO];
-        let is_memorable = verdict != verdict::FAILED && self.scratch.is_cut == 0;
+        let is_memorable = verdict != verdict::FAILED && self.scratch.failed == 0;
         let mut labels = u64::from(self.scratch.labels) & !self.scratch.facts;
         if attempt == 0 {
             labels = 0;
@@ -152,7 +158,7 @@ impl Loop for Open<'_> {
             verdict &= !verdict::DEFERS;
         }
         if (!is_exec || verdict & verdict::REFUSES != 0)
-            && !report::read(self, verdict, generation, digest)
+            && !report::read(self, verdict, generation, mix(digest, name))
         {
             return true;
         }
@@ -190,9 +196,16 @@ impl Open<'_> {
         let fs = self.task.follow(offset(|o| &o.task_fs));
         let (walk, is_folder) =
             (Walk::typed(fs, self.file, &mut self.scratch.dentry[0]), self.is_folder());
+        self.scratch.digest = Digest::new(self.reads.key);
+        self.scratch.digest.word(self.scratch.facts);
+        self.scratch.digest.word(generation << 1 | u64::from(is_folder));
         let matcher =
             Matcher::new(&self.reads.banks[generation as usize % 2], self.scratch, is_folder);
         let mut climb = Climb { walk, matcher, attempt, is_done: 0, trail: self.reads.key[0] };
+        if attempt == 0 {
+            let dentry = self.file.follow(offset(|o| &o.file_path) + 8);
+            Stride { climb: &mut climb, dentry }.repeat(MAX_DEPTH);
+        }
         climb.repeat(MAX_DEPTH);
         self.trail = climb.trail;
         match (climb.is_done, attempt) {
@@ -200,21 +213,6 @@ impl Open<'_> {
             (_, 0) => 0,
             _ => climb.matcher.finish(),
         }
-    }
-
-    /// The digest of all that a verdict depends on.
-    #[inline(always)]
-    fn digest(&mut self, generation: u64) -> u64 {
-        let is_folder = self.is_folder();
-        let scratch = &mut *self.scratch;
-        scratch.digest = Digest::new(self.reads.key);
-        scratch.digest.word(scratch.facts);
-        scratch.digest.word(generation << 1 | u64::from(is_folder));
-        Kernel::repeat(scratch.used, |index| {
-            scratch.digest.word(scratch.text[index as usize % TEXT_WORDS]);
-            true
-        });
-        scratch.digest.finish()
     }
 }
 
@@ -243,7 +241,7 @@ impl Loop for Climb<'_> {
         match self.walk.step(&mut self.matcher.scratch.dentry) {
             Some(Hop::Name(address, mut length)) => {
                 // A short name is usually in the dentry itself, and has been read with it.
-                if address == part + 32 && length < 32 {
+                if address == part + SHORT_NAME && length < 32 {
                     let [.., a, b, c, d] = self.matcher.scratch.dentry;
                     let name = self.matcher.next_name();
                     (name[0], name[1], name[2], name[3]) = (a, b, c, d);
@@ -252,11 +250,7 @@ impl Loop for Climb<'_> {
                 } else {
                     return false;
                 }
-                if self.attempt == 0 {
-                    self.matcher.skip(length as u32)
-                } else {
-                    self.matcher.step(length as u32)
-                }
+                self.matcher.step(length as u32, self.attempt != 0);
                 true
             }
             Some(Hop::Crossed) => true,
@@ -266,5 +260,27 @@ impl Loop for Climb<'_> {
             }
             Some(Hop::Adrift) | None => false,
         }
+    }
+}
+
+/// The start of a climb that matches nothing, for as long as names are short and on the file's own
+/// mount. So far the verifier knows each dentry's type, and reading it takes no helper call.
+struct Stride<'a, 'b> {
+    climb: &'b mut Climb<'a>,
+    dentry: Typed,
+}
+
+impl Loop for Stride<'_, '_> {
+    #[inline(always)]
+    fn turn(&mut self, _: u32) -> bool {
+        let Climb { walk, matcher, .. } = &mut *self.climb;
+        let Some((name, length)) = walk.stride(&mut self.dentry, &mut matcher.scratch.dentry[0])
+        else {
+            return false;
+        };
+        let place = matcher.next_name();
+        [place[0], place[1], place[2], place[3]] = name;
+        matcher.step(length, false);
+        true
     }
 }

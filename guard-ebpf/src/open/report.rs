@@ -7,7 +7,7 @@ use guard_common::reads::{FOLD_COUNT, FOLDS, RING_BYTES, TEXT_WORDS};
 use crate::facts;
 use crate::kernel::{self, peek, read_offset};
 use crate::open::Open;
-use crate::run::RunMaps;
+use crate::run::{Ring, RunMaps};
 
 /// The part of the ring that allowed reads may fill. The rest is kept for refusals.
 const ROUTINE_BYTES: u64 = RING_BYTES as u64 / 2;
@@ -16,11 +16,11 @@ const ROUTINE_BYTES: u64 = RING_BYTES as u64 / 2;
 ///
 /// VERIFIER: a function of its own, so that its stack is not beneath the matcher's loops.
 #[inline(never)]
-pub fn read(open: &Open, verdict: u32, generation: u64, digest: u64) -> bool {
+pub fn read(open: &Open, verdict: u32, generation: u64, path: u64) -> bool {
     let process = u64::from(open.task.get::<u32>(read_offset(|o| &o.task_pid)))
         | open.task.get::<u64>(read_offset(|o| &o.task_execs)) << 32;
     let file = open.inode().get::<u64>(read_offset(|o| &o.inode_number));
-    let hash = mix(mix(mix(digest, process), file), verdict.into());
+    let hash = mix(mix(mix(path, process), file), verdict.into());
     let (place, tag) = (hash as usize % FOLDS, hash & !FOLD_COUNT | 1 << 63);
     let fold = &open.reads.folds[place];
     let held = peek(fold);
@@ -31,20 +31,20 @@ pub fn read(open: &Open, verdict: u32, generation: u64, digest: u64) -> bool {
         return true;
     }
 
-    let Some(run) = RunMaps::of(open.cgroup) else { return true };
+    let Some(ring) = Ring::of(open.cgroup) else { return true };
     let is_notable = verdict & verdict::NOTABLE != 0;
     let text = &open.scratch.text[..kernel::opaque(open.scratch.used.into()) as usize % TEXT_WORDS];
     let is_cut = open.scratch.is_cut as u16;
-    let has_room = is_notable || run.backlog() < ROUTINE_BYTES;
+    let has_room = is_notable || ring.backlog() < ROUTINE_BYTES;
     let mut is_whole = true;
     let is_sent = has_room
-        && run.report_with(text, || {
+        && ring.report_with(text, || {
             // A failure is reported whatever became of the text, as it may be that it was preempted.
             is_whole = !open.was_preempted() || verdict == verdict::FAILED;
             is_whole.then(|| Read {
                 kind: Event::READ,
                 is_cut,
-                pid: kernel::current_pid(run.table.pid_namespace),
+                pid: kernel::current_pid(open.reads.pid_namespace),
                 verdict,
                 fold: if kernel::replace(fold, 0, tag) { place as u32 } else { Read::NO_FOLD },
                 generation,
@@ -52,8 +52,10 @@ pub fn read(open: &Open, verdict: u32, generation: u64, digest: u64) -> bool {
                 time: kernel::now(),
             })
         });
-    if !is_sent {
-        kernel::add_one(if is_notable { &run.table.lost } else { &open.reads.lost });
+    if !is_sent && !is_notable {
+        kernel::add_one(&open.reads.lost);
+    } else if !is_sent && let Some(run) = RunMaps::of(open.cgroup) {
+        kernel::add_one(&run.table.lost);
     }
     is_whole
 }

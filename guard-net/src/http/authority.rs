@@ -27,6 +27,11 @@ pub fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 
+/// The library's default curve takes ten times as long, at each launch and each handshake.
+fn new_key() -> Result<KeyPair> {
+    Ok(KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?)
+}
+
 /// Strict clients want key identifiers, key usage, and a life of at most 398 days.
 fn parameters(
     name: &str,
@@ -44,7 +49,7 @@ fn parameters(
 
 impl Authority {
     pub fn new() -> Result<Self> {
-        let (key, is_ca) = (KeyPair::generate()?, IsCa::Ca(BasicConstraints::Constrained(0)));
+        let (key, is_ca) = (new_key()?, IsCa::Ca(BasicConstraints::Constrained(0)));
         // Clients look an authority up by its name.
         let name = format!("guard run {}", std::process::id());
         let own = parameters(&name, Vec::new(), is_ca, KeyUsagePurpose::KeyCertSign)?;
@@ -74,7 +79,7 @@ impl Authority {
         } else if sites.len() == MAX_SITES {
             sites.clear();
         }
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         let mut site = parameters(
             "guard",
             vec![host.into()],

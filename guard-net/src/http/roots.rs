@@ -11,15 +11,15 @@ use rustls::{ClientConfig, RootCertStore};
 use super::authority::provider;
 
 pub struct Roots {
-    pem: Vec<u8>,
+    pems: Vec<Vec<u8>>,
     store: OnceLock<Arc<RootCertStore>>,
     /// By the protocols that each offers. They hold the sessions that can be resumed.
     clients: Mutex<HashMap<Vec<Vec<u8>>, Arc<ClientConfig>>>,
 }
 
 impl Roots {
-    pub fn new(pem: Vec<u8>) -> Self {
-        Self { pem, store: OnceLock::new(), clients: Mutex::default() }
+    pub fn new(pems: Vec<Vec<u8>>) -> Self {
+        Self { pems, store: OnceLock::new(), clients: Mutex::default() }
     }
 
     /// What checks a host, and offers these protocols.
@@ -32,7 +32,8 @@ impl Roots {
         }
         let store = self.store.get_or_init(|| {
             let mut store = RootCertStore::empty();
-            store.add_parsable_certificates(CertificateDer::pem_slice_iter(&self.pem).flatten());
+            let all = self.pems.iter().flat_map(|it| CertificateDer::pem_slice_iter(it));
+            store.add_parsable_certificates(all.flatten());
             store.into()
         });
         let mut config = ClientConfig::builder_with_provider(provider())

@@ -1,7 +1,9 @@
 //! Tells a run's tools of one more authority, in files that keep the roots which they had.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
+use std::fs::File;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -54,6 +56,9 @@ impl Trust {
             .filter(|it| system.as_ref().is_none_or(|file| !file.starts_with(it)));
         named.extend(folders.flat_map(fs::read_dir).flatten().flatten().map(|it| it.path()));
         named.retain(|it| it.is_absolute() && it.is_file() && !it.starts_with(source.workspace()));
+        // Settings often name the system's own file, and more than once.
+        let mut seen = BTreeSet::from_iter(system.iter().flat_map(fs::canonicalize));
+        named.retain(|it| it.canonicalize().is_ok_and(|real| seen.insert(real)));
         let mut bundles = BTreeMap::<_, Vec<_>>::new();
         for name in REPLACING.into_iter().chain(ADDING) {
             let files = match own(name) {
@@ -92,21 +97,22 @@ impl Trust {
             .collect()
     }
 
-    /// Returns all the roots that the user had.
-    pub(super) fn write(&self, authority: &str) -> Result<Vec<u8>> {
+    /// Returns the texts of all the roots that the user had.
+    pub(super) fn write(&self, authority: &str) -> Result<Vec<Vec<u8>>> {
         let mut all = Vec::new();
         for (index, (files, _)) in self.bundles.iter().enumerate() {
             let read = |file: &PathBuf| {
                 read_small(file).with_context(|| format!("cannot read {}", file.display()))
             };
-            let mut pem = files.iter().map(read).collect::<Result<Vec<_>>>()?.join(&b'\n');
-            pem.push(b'\n');
-            all.extend(&pem);
-            pem.extend(authority.as_bytes());
-            fs::write(self.bundle(index), &pem)?;
+            let pems = files.iter().map(read).collect::<Result<Vec<_>>>()?;
+            let pieces =
+                || pems.iter().flat_map(|it| [it, &b"\n"[..]]).chain([authority.as_bytes()]);
+            let mut bundle = File::create(self.bundle(index))?;
+            pieces().try_for_each(|it| bundle.write_all(it))?;
             if index == 0 && self.is_for_maven {
-                fs::write(self.folder.join(JAVA), key_store(&pem))?;
+                fs::write(self.folder.join(JAVA), key_store(&Vec::from_iter(pieces()).concat()))?;
             }
+            all.extend(pems);
         }
         let settings =
             read_small(&env::var_os("SYSTEM_WGETRC").map_or("/etc/wgetrc".into(), PathBuf::from))

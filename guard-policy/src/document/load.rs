@@ -88,7 +88,7 @@ pub fn load(name: &Path, home: &Path, layers: &Layers) -> Result<Document, Error
         profile,
         ignored,
         defaults,
-        rules,
+        rules: rules.into(),
         rails,
         credentials,
     })
@@ -106,7 +106,7 @@ impl Loader {
 
     fn apply(&mut self, origin: Origin, path: &Path, bytes: &[u8]) -> Result<Ids, Error> {
         let source = Source::decode(path, bytes)?;
-        let tree = yaml::parse(&source)?;
+        let tree = built_in::tree(&source.text).map_or_else(|| yaml::parse(&source), Ok)?;
         let top = Cursor::new(&source, &tree);
         if top.is_null() {
             let flaw = Flaw::new(format!("the policy `{}` is empty", source.name));

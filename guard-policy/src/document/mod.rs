@@ -18,6 +18,7 @@ mod wire;
 mod yaml;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 pub use allowance::{Allowance, Use};
 pub use built_in::{is_built_in, profiles};
@@ -48,7 +49,8 @@ pub struct Document {
     rails: Vec<Rail>,
     credentials: Vec<Credential>,
     pub(crate) defaults: Defaults,
-    pub(crate) rules: Vec<Rule>,
+    /// Shared, as a run keeps several copies of its document.
+    pub(crate) rules: Arc<Vec<Rule>>,
 }
 
 /// The action for a request that no rule matches.
@@ -122,14 +124,15 @@ impl Document {
 
     /// Adds an allowance, as [`Layers::allowances`] would have.
     pub fn allow(&mut self, allowance: &Allowance) -> Result<(), Error> {
-        let rule = layers::allow(self.rules.iter_mut(), allowance, &mut Default::default())?;
-        self.rules.push(rule);
+        let rules = Arc::make_mut(&mut self.rules);
+        let rule = layers::allow(rules.iter_mut(), allowance, &mut Default::default())?;
+        rules.push(rule);
         Ok(())
     }
 
     /// Drops the rules that apply only where undo is off.
     pub fn rely_on_undo(&mut self) {
-        self.rules.retain(|rule| !rule.written.undoable);
+        Arc::make_mut(&mut self.rules).retain(|rule| !rule.written.undoable);
     }
 
     /// The absolute path of every regular file that was read. Pipes and built-ins have none.

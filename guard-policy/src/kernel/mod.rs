@@ -146,7 +146,7 @@ pub fn walk_with_labels(bank: &Bank, path: &[u8], is_dir: bool, facts: u64) -> (
     let mut matcher = Matcher::<Host>::new(bank, &mut scratch, is_dir);
     for name in path.rsplit(|byte| *byte == b'/').filter(|name| !name.is_empty()) {
         matcher.next_name().iter_mut().zip(words(name)).for_each(|(place, word)| *place = word);
-        matcher.step(name.len() as u32);
+        matcher.step(name.len() as u32, true);
     }
     (matcher.finish(), scratch.labels.into())
 }

@@ -31,7 +31,7 @@ fn sequence(chars: &mut Chars, depth: usize) -> Result<(Vec<String>, Option<char
             '{' => {
                 let tails = group(chars, depth + 1)?;
                 check_count(heads.len() * tails.len())?;
-                let joined = |head: String| tails.iter().map(move |tail| head.clone() + tail);
+                let joined = |head: String| tails.iter().map(move |tail| [&*head, tail].concat());
                 heads = heads.into_iter().flat_map(joined).collect();
             }
             _ => {

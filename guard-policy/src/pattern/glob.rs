@@ -95,6 +95,12 @@ impl Glob {
     fn followed_by(mut self, text: &str) -> Result<Self, Flaw> {
         let mut chars = text.chars();
         loop {
+            let plain = chars.as_str().bytes().take_while(|it| !b"$*?[\\".contains(it)).count();
+            if plain > 0 {
+                let (text, rest) = chars.as_str().split_at(plain);
+                self.push_text(text.as_bytes());
+                chars = rest.chars();
+            }
             if let Some(rest) = chars.as_str().strip_prefix(WORKSPACE) {
                 self.0.push(Token::Folder(Root::Workspace));
                 chars = rest.chars();
@@ -191,7 +197,15 @@ impl Glob {
     /// Whether it matches all of `text`.
     ///
     /// Only the latest `*` is ever retried, so the time is at worst the product of the lengths.
-    pub fn matches(&self, mut text: &[u8]) -> bool {
+    #[inline]
+    pub fn matches(&self, text: &[u8]) -> bool {
+        match self.0.first() {
+            Some(Token::Text(start)) if text.first() != start.first() => false,
+            _ => self.matches_tokens(text),
+        }
+    }
+
+    fn matches_tokens(&self, mut text: &[u8]) -> bool {
         let mut tokens = self.0.as_slice();
         let mut retry = None;
         loop {

@@ -114,6 +114,10 @@ fn step(name: &str) -> Result<Segment, Flaw> {
     if name == "**" {
         return Ok(Segment::Descend);
     }
+    // Most names are plain, and a policy has thousands.
+    if !name.bytes().any(|it| b"$*?[\\".contains(&it)) && name != "." && name != ".." {
+        return Ok(Segment::Name(name.as_bytes().into()));
+    }
     if name.match_indices("**").any(|(at, _)| !name[..at].ends_with('\\')) {
         return Err(Flaw::new(format!("`**` must be a whole name, but is part of `{name}`"))
             .help(format!("write `**/{}` to cross folders", name.replace("**", "*"))));

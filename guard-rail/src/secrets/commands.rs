@@ -80,7 +80,12 @@ pub struct CommandPasswords;
 
 impl Detector for CommandPasswords {
     fn find(&self, text: &[u8], starts: Range<usize>, found: &mut Vec<Finding>) -> usize {
-        passwords(text, starts.clone(), |span, _| found.push(Finding::new(KIND, span)));
+        // A text with neither a flag nor a setting, such as a path, need not be cut into words.
+        let part = &text[starts.clone()];
+        let is_mark = |at: usize| part[at] == b'=' || at == 0 || SEPARATORS.contains(&part[at - 1]);
+        if memchr::memchr2_iter(b'=', b'-', part).any(is_mark) {
+            passwords(text, starts.clone(), |span, _| found.push(Finding::new(KIND, span)));
+        }
         starts.end
     }
 }

@@ -1,17 +1,16 @@
 //! Containment by the daemon: a cgroup, with the kernel programs checking behind the supervisor.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, BufReader, Write};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::SeqCst;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use guard_common::table::{APPROVALS, Table};
 use guard_protocol::{Client, Request, RunFiles, Started};
 use guard_sys::cgroup::Cgroup;
 use guard_sys::procfs;
-use nix::sys::stat::stat;
 
 use super::{Approval, Containment};
 
@@ -23,6 +22,7 @@ pub struct InCgroup {
     kill_switch: File,
     freezer: File,
     _pins: OwnedFd,
+    moved: File,
     table: &'static Table,
 }
 
@@ -33,28 +33,41 @@ pub struct KernelMaps {
 }
 
 impl InCgroup {
-    /// In the first process: has the daemon start a run with it.
-    pub fn enter(socket: &Path, start: &Request) -> Result<Started<OwnedFd>> {
-        Client::connect(socket)?.start(start)
-    }
-
-    /// In the supervisor, with copies of what the first process was handed.
+    /// From what the daemon has handed over.
     pub fn new(socket: PathBuf, started: Started<OwnedFd>) -> Result<(Self, KernelMaps)> {
-        let RunFiles { spool, kill_switch, freezer, pins, table, ring, reads } = started.files;
-        let (key, namespace) = ([getrandom::u64()?, getrandom::u64()?], stat("/proc/self/ns/pid")?);
+        let RunFiles { spool, kill_switch, freezer, pins, moved, table, ring, reads } =
+            started.files;
+        let (key, namespace) =
+            ([getrandom::u64()?, getrandom::u64()?], procfs::own_pid_namespace()?);
         let table = guard_sys::table::map(table, |table: &mut Table| {
-            (table.key, table.pid_namespace) = (key, [namespace.st_dev, namespace.st_ino]);
+            (table.key, table.pid_namespace) = (key, namespace);
         })?;
         let [spool, kill_switch, freezer] = [spool, kill_switch, freezer].map(File::from);
         let (id, cgroup) = (started.id, Cgroup(started.cgroup));
         Ok((
-            Self { id, socket, cgroup, spool, kill_switch, freezer, _pins: pins, table },
+            Self {
+                id,
+                socket,
+                cgroup,
+                spool,
+                kill_switch,
+                freezer,
+                _pins: pins,
+                moved: moved.into(),
+                table,
+            },
             KernelMaps { ring, reads },
         ))
     }
 }
 
 impl Containment for InCgroup {
+    fn wait_until_held(&self) -> Result<()> {
+        let outcome: Result<(), String> = serde_json::from_reader(BufReader::new(&self.moved))
+            .context("the daemon died while it set the run up")?;
+        outcome.map_err(anyhow::Error::msg)
+    }
+
     fn kill(&self) {
         // This fails only if the cgroup is gone, which it cannot be with a process in it.
         let _ = (&self.kill_switch).write(b"1");

@@ -12,8 +12,10 @@ use guard_common::table::Table;
 
 pub use self::daemon::{InCgroup, KernelMaps};
 
-/// A way to contain a run. Each also has a function that puts the first process in.
+/// A way to contain a run.
 pub trait Containment: Send + Sync {
+    /// Waits until the first process is in. No call may be answered before that.
+    fn wait_until_held(&self) -> Result<()>;
     /// Kills every process of the run.
     fn kill(&self);
     /// Pauses them all, or lets them go on.

@@ -2,6 +2,7 @@
 //!
 //! No call ever waits for the disk or the daemon. What does not fit is counted as lost.
 
+mod reads;
 mod summary;
 
 use std::collections::HashMap;
@@ -17,6 +18,7 @@ use guard_policy::BUILTIN_RULE;
 use guard_protocol::{Latency, Line, SPOOL_RESERVE};
 use jiff::Timestamp;
 
+use self::reads::Reads;
 use self::summary::{Advise, Summary};
 use crate::learn::Lessons;
 use crate::note::{Consent, Note};
@@ -52,6 +54,7 @@ struct Item {
 struct Waiting {
     items: Vec<Item>,
     by_hash: HashMap<u64, usize>,
+    reads: Reads,
     bytes: [usize; 2],
     lost: [u64; 2],
     summary: Summary,
@@ -90,6 +93,12 @@ impl Recorder {
         (count, time): (u64, Timestamp),
         is_summed_up: bool,
     ) {
+        if count == 1
+            && note.is_plain_read()
+            && self.add_read(process, (&note.rule, &note.target), time, false)
+        {
+            return;
+        }
         let key = |it: &Note| (it.kind, it.action, it.operation, it.address, it.consent);
         let hash = self.hasher.hash_one((process.pid, note.kind, note.operation, &note.target));
         let waiting = &mut *self.waiting.lock().unwrap();
@@ -109,19 +118,40 @@ impl Recorder {
         }
         let is_new_process =
             waiting.items.last().is_none_or(|last| !Arc::ptr_eq(&last.process, process));
-        let argv = || process.argv.iter().map(|word| word.len() + size_of::<String>()).sum();
-        let bytes =
-            2 * size_of::<Item>() + note.target.len() + if is_new_process { argv() } else { 0 };
+        let bytes = 2 * size_of::<Item>()
+            + note.target.len()
+            + if is_new_process { size_of_command(process) } else { 0 };
         if waiting.bytes[class(&note)] + bytes > ROOM_BYTES {
             waiting.lost[class(&note)] += count;
             return;
         }
-        if waiting.items.is_empty() {
+        if waiting.is_empty() {
             self.news.notify_one();
         }
         waiting.bytes[class(&note)] += bytes;
         waiting.by_hash.insert(hash, waiting.items.len());
+        waiting.reads.mark(time);
         waiting.items.push(Item { process: process.clone(), note, time, count });
+    }
+
+    /// The short way for an allowed read, given its rule and path. Returns false if the read needs
+    /// the other way, as a repeat does unless it `is_first` by the kernel's own count.
+    pub fn add_read(
+        &self,
+        process: &Arc<Process>,
+        read: (&str, &[u8]),
+        time: Timestamp,
+        is_first: bool,
+    ) -> bool {
+        let waiting = &mut *self.waiting.lock().unwrap();
+        if waiting.lessons.is_some() || waiting.bytes[0] > ROOM_BYTES {
+            return false;
+        } else if waiting.is_empty() {
+            self.news.notify_one();
+        }
+        let bytes = waiting.reads.add(process, read, time, is_first);
+        waiting.bytes[0] += bytes.unwrap_or(0);
+        bytes.is_some()
     }
 
     /// Counts how long a call took, for the daemon's metrics.
@@ -139,7 +169,7 @@ impl Recorder {
     /// Writes records as they come, for ever.
     pub fn keep_writing(&self) -> ! {
         loop {
-            let idle = |waiting: &mut Waiting| waiting.items.is_empty();
+            let idle = |waiting: &mut Waiting| waiting.is_empty();
             drop(self.news.wait_timeout_while(self.waiting.lock().unwrap(), WINDOW * 40, idle));
             std::thread::sleep(WINDOW);
             self.flush(&mut self.spool.lock().unwrap());
@@ -163,8 +193,9 @@ impl Recorder {
             return 0;
         }
         // How the run ended, and how much is lost, go into the room that was kept for that.
-        let waited =
-            waiting.items.drain(..).map(|item| item.count).chain(std::mem::take(&mut waiting.lost));
+        let reads = std::mem::take(&mut waiting.reads).into_events().map(|it| it.2.count);
+        let waited = waiting.items.drain(..).map(|item| item.count).chain(reads);
+        let waited = waited.chain(std::mem::take(&mut waiting.lost));
         let count = waited.sum::<u64>() + spool.unwritten_count - event.count;
         waiting.by_hash.clear();
         spool.unwritten = b"\n".to_vec();
@@ -192,24 +223,28 @@ impl Recorder {
             return;
         }
         let held = spool.file.metadata().map_or(0, |about| about.blocks() * 512);
-        let (mut items, lost) = {
-            let waiting = &mut *self.waiting.lock().unwrap();
-            let mut items = std::mem::take(&mut waiting.items);
-            for item in items.extract_if(.., |item| held > SPOOL_BYTES[class(&item.note)]) {
-                waiting.lost[class(&item.note)] += item.count;
-            }
-            // The kernel's own verdicts come a little late.
-            items.sort_by_key(|item| item.time);
-            waiting.by_hash.clear();
-            waiting.bytes = [0; 2];
-            (items.into_iter().peekable(), std::mem::take(&mut waiting.lost))
+        let (items, reads, mut lost) = {
+            let Waiting { items, by_hash, reads, bytes, lost, .. } =
+                &mut *self.waiting.lock().unwrap();
+            by_hash.clear();
+            *bytes = [0; 2];
+            (std::mem::take(items), std::mem::take(reads), std::mem::take(lost))
         };
-        while let Some(process) = items.peek().map(|item| item.process.clone()) {
+        let items =
+            items.into_iter().map(|it| (class(&it.note), (it.time, it.event(), it.process)));
+        let reads = reads.into_events().map(|(time, process, event)| (0, (time, event, process)));
+        let mut all = Vec::new();
+        for (class, it) in items.chain(reads) {
+            if held > SPOOL_BYTES[class] { lost[class] += it.1.count } else { all.push(it) }
+        }
+        // The kernel's own verdicts come a little late.
+        all.sort_by_key(|it| it.0);
+        let mut all = all.into_iter().peekable();
+        while let Some(process) = all.peek().map(|it| it.2.clone()) {
             let (mut events, mut bytes) = (Vec::new(), 0);
-            while let Some(item) =
-                items.next_if(|item| bytes < BATCH_BYTES && Arc::ptr_eq(&item.process, &process))
+            while let Some((_, event, _)) =
+                all.next_if(|it| bytes < BATCH_BYTES && Arc::ptr_eq(&it.2, &process))
             {
-                let event = item.into_event();
                 let optional = [&event.reason, &event.folder, &event.caller].into_iter().flatten();
                 bytes += 100 + event.target.len() + optional.map(String::len).sum::<usize>();
                 events.push(event);
@@ -235,8 +270,18 @@ impl Recorder {
     }
 }
 
+impl Waiting {
+    fn is_empty(&self) -> bool {
+        self.items.is_empty() && self.reads.is_empty()
+    }
+}
+
+fn size_of_command(process: &Process) -> usize {
+    process.argv.iter().map(|word| word.len() + size_of::<String>()).sum()
+}
+
 impl Item {
-    fn into_event(self) -> Event {
+    fn event(&self) -> Event {
         let (note, origin) = (&self.note, self.note.origin.as_ref());
         let reason = note.is_notable().then(|| note.why()).flatten();
         Event {
@@ -254,6 +299,7 @@ impl Item {
             caller: origin.map(|it| clip(&it.caller, TEXT_BYTES)),
             start: None,
             asked: note.consent.is_some_and(Consent::went_to_a_person),
+            earlier: Vec::new(),
         }
     }
 }
@@ -266,7 +312,12 @@ impl Spool {
         for event in &mut events {
             let optional =
                 [&mut event.reason, &mut event.folder, &mut event.caller].into_iter().flatten();
-            optional.chain([&mut event.target]).for_each(redact::text);
+            optional.for_each(redact::text);
+            if event.earlier.is_empty() {
+                redact::text(&mut event.target)
+            } else {
+                redact::lines(&mut event.target)
+            }
         }
         self.unwritten_count += events.iter().map(|event| event.count).sum::<u64>();
         let batch = Batch { process, events };

@@ -182,6 +182,17 @@ impl Run {
         self.recorder.add(process, note, (count, time), is_summed_up);
     }
 
+    /// The short way to record an allowed read whose repeats the kernel counts, given its rule and
+    /// path. Returns false if it needs a [`Note`] after all.
+    pub fn record_read(
+        &self,
+        process: &Arc<Process>,
+        read: (&str, &[u8]),
+        time: Timestamp,
+    ) -> bool {
+        self.recorder.add_read(process, read, time, true)
+    }
+
     /// Whether a refusal is of something that programs try as a matter of course, and do without.
     fn is_quiet(&self, process: &Process, note: &Note) -> bool {
         note.is_bytecode()
@@ -218,7 +229,8 @@ impl Run {
     }
 
     pub fn has_new_labels(&self) -> bool {
-        self.table.labels.load(SeqCst) & !*self.known_labels.lock().unwrap() != 0
+        let labels = self.table.labels.load(SeqCst);
+        labels != 0 && labels & !*self.known_labels.lock().unwrap() != 0
     }
 
     /// Records any new labels, and closes the connections that they forbid.

@@ -47,10 +47,13 @@ impl Scope {
 
     pub fn place(&self, policy: &Policy, path: &[u8]) -> Place {
         let holds = |folder: &Path| path_of(path).starts_with(folder);
-        let nearest = self.folders.iter().find(|it| holds(&it.0));
-        if holds(&self.workspace) {
+        // Most changes are in the workspace, and bytes compare faster than paths.
+        let rest = path.strip_prefix(self.workspace.as_os_str().as_bytes());
+        if rest.is_some_and(|it| it.starts_with(b"/")) || holds(&self.workspace) {
             return Place::Kept;
-        } else if nearest.is_some_and(|it| it.1) {
+        }
+        let nearest = self.folders.iter().find(|it| holds(&it.0));
+        if nearest.is_some_and(|it| it.1) {
             return Place::Disposable;
         }
         let rule_at = |path| {

@@ -71,12 +71,14 @@ const TRIES_A_LOCK: When = OneOf(1, &[libc::F_OFD_SETLK as u32, libc::F_OFD_GETL
 const ANY: u32 = u32::MAX;
 const FORBIDDEN: Treatment = Judge(procs::forbidden);
 
+/// The filter tries them in this order, so the most frequent come first.
 const CALLS: &[&[Syscall]] = calls! {
     // An `O_PATH` descriptor grants nothing: whatever is done through it is judged then.
     SYS_openat if Not(&Has(2, O_PATH)) => JudgeOpen(
         |c| open::open(c, c.int(0), 1, c.int(2), c.word(3)),
         Both(&Has(2, CHANGES), &Not(&Has(2, O_PATH))),
     ),
+    SYS_close if OneOf(0, &[2]) => JudgeWithLsm(procs::leave_stderr),
     SYS_open if Not(&Has(1, O_PATH)) => JudgeOpen(
         |c| open::open(c, CWD, 0, c.int(1), c.word(2)),
         Both(&Has(1, CHANGES), &Not(&Has(1, O_PATH))),
@@ -138,7 +140,6 @@ const CALLS: &[&[Syscall]] = calls! {
     SYS_removexattr => Judge(|c| attr::remove_extended(c, Subject::path(0))),
     SYS_lremovexattr => Judge(|c| attr::remove_extended(c, Subject::path(NOFOLLOW))),
     SYS_fremovexattr => Judge(|c| attr::remove_extended(c, Subject::Open)),
-    SYS_close if OneOf(0, &[2]) => JudgeWithLsm(procs::leave_stderr),
     SYS_exit_group => JudgeWithLsm(procs::leave_stderr),
     SYS_umask => Judge(procs::umask),
 

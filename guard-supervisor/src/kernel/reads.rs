@@ -73,11 +73,17 @@ pub struct KernelReads {
 }
 
 impl KernelReads {
-    pub fn new(map: OwnedFd, rules: ReadRules) -> anyhow::Result<Self> {
-        let shared = SharedReads::map(map, [getrandom::u64()?, getrandom::u64()?], rules.handed)?;
+    /// With no rules, the kernel is told to leave the run's reads alone.
+    pub fn new(map: OwnedFd, rules: Option<ReadRules>) -> anyhow::Result<Option<Self>> {
+        let handed = rules.as_ref().map(|it| it.handed).unwrap_or_default();
+        let shared = SharedReads::map(map, [getrandom::u64()?, getrandom::u64()?], handed)?;
+        let Some(rules) = rules else {
+            shared.switch_off();
+            return Ok(None);
+        };
         let this = Self { shared, generations: RwLock::default() };
         this.put_in_force(rules, 0);
-        Ok(this)
+        Ok(Some(this))
     }
 
     /// Replaces the rules. Each read is judged wholly by the old ones or by the new. Programs that
@@ -100,6 +106,13 @@ impl KernelReads {
         let note = Note::new(Kind::Read, verdict, path);
         let untraced = "Under a debugger, the kernel cannot pass this read on to be redacted. Use --engine supervisor.";
         Some(if note.action == Action::Redact { note.refused(untraced) } else { note })
+    }
+
+    /// The rule, if a verdict simply allows a read that is to be recorded.
+    pub fn allowing_rule(&self, generation: u64, word: u32) -> Option<String> {
+        let generations = self.generations.read().unwrap();
+        let verdict = generations.get((generation as usize).wrapping_sub(1))?.verdict(word)?;
+        (verdict.action == Action::Allow && verdict != UNJUDGED).then(|| verdict.rule.to_owned())
     }
 
     /// Whether a `kill` rule has matched.

@@ -271,7 +271,9 @@ impl Keeper {
             let wanted = SPARE_BYTES.min(disk.f_blocks * disk.f_frsize / 20);
             wanted.saturating_sub(disk.f_bavail * disk.f_frsize)
         });
-        self.shrink_to(self.cap.min(held.saturating_sub(lacking)));
+        // More may have been kept meanwhile, which must stay if there is room.
+        let room = if lacking == 0 { u64::MAX } else { held.saturating_sub(lacking) };
+        self.shrink_to(self.cap.min(room));
         lock(&self.inventory).dropped_until
     }
 

@@ -16,10 +16,10 @@ pub fn run(layout: &Layout, json: bool) -> Result<u8> {
     let ((daemon, by_kernel), (policy, by_policy)) = (daemon(layout), policy());
     checks.extend([daemon, policy]);
     let (engine, why) = match by_kernel.and(by_policy) {
-        Ok(()) => ("lsm", "a BPF LSM program refused a real read".to_owned()),
+        Ok(()) => ("lsm", "a program in the kernel refused a real read".to_owned()),
         Err(why) => ("supervisor", why),
     };
-    let advice = (why == proof::NOT_IN_FORCE).then(requirements::how_to_enable_lsm);
+    let advice = why.starts_with(proof::NOT_IN_FORCE).then(requirements::how_to_enable_lsm);
     let ready = checks.iter().all(|check| check.ok);
     let mut out = anstream::stdout().lock();
     if json {
@@ -57,7 +57,7 @@ fn daemon(layout: &Layout) -> Finding {
     let fails = |found: String, fix| {
         (Check::new("daemon", false, found, fix), Err("no daemon can try the other".to_owned()))
     };
-    match Client::connect(&socket).and_then(|daemon| daemon.ask(&Request::About { prove: true })) {
+    match Client::connect(&socket).and_then(|daemon| daemon.ask(&Request::About)) {
         Ok(About { trouble: Some(trouble), .. }) => fails(trouble, "Make room on that disk."),
         Err(error) if error.is::<Silent>() => {
             fails(error.to_string(), "No run can start until it answers.")

@@ -1,123 +1,157 @@
 //! The run's first process: it enrols itself, shuts itself in, and starts the command.
+//!
+//! It is forked early, so that the daemon moves it into its cgroup while the supervisor compiles the policy.
 
-use std::io::{
-    BufRead, BufReader, PipeReader, PipeWriter, Write, {self},
-};
-use std::os::fd::{IntoRawFd, OwnedFd, RawFd};
+use std::ffi::{OsStr, OsString};
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
+use std::sync::mpsc;
+use std::thread;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use guard_daemon::proof;
-use guard_protocol::{Request, Started};
-use guard_run::containment::InCgroup;
+use guard_protocol::{Client, Request, Started};
 use guard_supervisor::sandbox::landlock;
-use guard_sys::process::{
-    PidFd, {self},
-};
-use guard_sys::seccomp;
+use guard_sys::socket::{receive_files, send_files};
+use guard_sys::{process, seccomp};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::prctl;
 use nix::sys::signal::Signal;
 use nix::unistd::{Pid, getpid, getppid};
+use serde::{Deserialize, Serialize};
 
 use super::FAILED;
 use super::job::Signals;
 
 const CANNOT_START: i32 = 126;
 const NOT_FOUND: i32 = 127;
+const REPORT_BYTES: usize = 16 << 10;
 
-/// What the child tells its parent. Under the filter it cannot pass descriptors, so it gives their
-/// numbers, and the parent copies them while the child's first `exec` waits.
-type Report = Result<(Started<RawFd>, RawFd), String>;
-
-/// A first process whose `exec` waits for the supervisor.
-pub struct Child {
-    pub pid: Pid,
-    /// It has rules for reads only if the kernel has proved that it judges them.
-    pub started: Started<OwnedFd>,
-    pub listener: OwnedFd,
+/// What the first process waits to be told.
+#[derive(Serialize, Deserialize)]
+pub struct Orders {
+    arguments: Vec<OsString>,
+    /// Those that differ from the user's. One with no value is left out.
+    variables: Vec<(OsString, Option<OsString>)>,
+    /// Whether the kernel is to judge reads if it proves able to, and whether it must.
+    tries_lsm: bool,
+    needs_lsm: bool,
 }
 
-/// One that is still shutting itself in.
-pub struct Forked(Pid, PipeReader);
+impl Orders {
+    pub fn new(command: &Command, engine: &super::engine::Plan) -> Self {
+        let variable = |it: (&OsStr, Option<&OsStr>)| (it.0.into(), it.1.map(Into::into));
+        Self {
+            arguments: command.get_args().map(Into::into).collect(),
+            variables: command.get_envs().map(variable).collect(),
+            tries_lsm: engine.rules.is_some(),
+            needs_lsm: engine.is_required,
+        }
+    }
+}
+
+/// The supervisor's end.
+pub struct Child {
+    pub pid: Pid,
+    line: UnixStream,
+}
 
 impl Child {
     pub fn fork(
         socket: &Path,
-        request: &Request,
-        command: Command,
+        run: &Started<OwnedFd>,
+        program: &OsStr,
         signals: &Signals,
-        needs_lsm: bool,
-    ) -> Result<Forked> {
-        let (reports, reporter) = io::pipe()?;
-        let parent = getpid();
-        let pid = process::fork(move || {
-            let entered = enter(parent, socket, request, needs_lsm);
-            signals.restore();
-            become_command(entered, reporter, command)
+    ) -> Result<Self> {
+        let (ours, theirs) = UnixStream::pair()?;
+        let (parent, mut ours) = (getpid(), Some(ours));
+        let pid = process::fork(|| {
+            drop(ours.take());
+            match enter(parent, socket, run, &theirs) {
+                Ok(orders) => {
+                    signals.restore();
+                    become_command(program, orders)
+                }
+                Err(error) => {
+                    let _ = report(&theirs, Err(format!("{error:#}")), &[]);
+                    FAILED.into()
+                }
+            }
         })?;
-        Ok(Forked(pid, reports))
+        Ok(Self { pid, line: ours.expect("only the child takes it") })
+    }
+
+    /// If it has failed, its report says why.
+    pub fn order(&self, orders: &Orders) {
+        let _ =
+            serde_json::to_string(orders).map(|it| (&self.line).write_all((it + "\n").as_bytes()));
+    }
+
+    /// The listener, at which its `exec` now waits, and whether the kernel judges its reads.
+    pub fn confined(&self) -> Result<(OwnedFd, bool)> {
+        let mut bytes = vec![0; REPORT_BYTES];
+        let (length, mut files) = receive_files(self.line.as_fd(), &mut bytes)?;
+        let report: Report =
+            serde_json::from_slice(&bytes[..length]).context("the run's first process died")?;
+        let has_lsm = report.map_err(|error| anyhow!(error))?;
+        Ok((files.pop().context("the run's first process sent no listener")?, has_lsm))
     }
 }
 
-impl Forked {
-    pub fn wait(self) -> Result<Child> {
-        let (Self(pid, reports), mut line) = (self, String::new());
-        BufReader::new(reports).read_line(&mut line)?;
-        let report: Report = serde_json::from_str(&line).context("the run's first process died")?;
-        let (started, listener) = report.map_err(|error| anyhow!(error))?;
-        let handle = PidFd::of_process(pid.as_raw())?;
-        Ok(Child {
-            pid,
-            started: started.try_map(|fd| handle.copy_fd(fd))?,
-            listener: handle.copy_fd(listener)?,
-        })
-    }
+/// Whether the kernel judges the child's reads, or why it cannot go on.
+type Report = Result<bool, String>;
+
+fn report(line: &UnixStream, what: Report, files: &[OwnedFd]) -> Result<()> {
+    Ok(send_files(line.as_fd(), &serde_json::to_vec(&what)?, files).map(drop)?)
 }
 
-fn enter(
-    parent: Pid,
-    socket: &Path,
-    request: &Request,
-    needs_lsm: bool,
-) -> Result<(Started<OwnedFd>, OwnedFd)> {
+fn enter(parent: Pid, socket: &Path, run: &Started<OwnedFd>, line: &UnixStream) -> Result<Orders> {
     prctl::set_pdeathsig(Signal::SIGKILL)?;
     ensure!(getppid() == parent, "the supervisor died");
     prctl::set_no_new_privs()?;
     prctl::set_dumpable(true)?;
     let scopes_signals = landlock::scopes_signals();
     landlock::confine_run()?;
-    let mut started = InCgroup::enter(socket, request)?;
-    started.files.reads.take_if(|_| !proof::is_refused());
-    let has_lsm = started.files.reads.is_some();
-    ensure!(has_lsm || !needs_lsm, super::engine::unavailable(proof::NOT_IN_FORCE));
-    let listener = seccomp::install(&guard_supervisor::filter(scopes_signals, has_lsm));
-    let taken = "cannot trap the run's calls: is another sandbox trapping them already?";
-    Ok((started, listener.context(taken)?))
+    Client::connect(socket)?.ask::<()>(&Request::Enter { id: run.id.clone() })?;
+    // The kernel can judge this process only once it is in its cgroup.
+    let is_refused = run.files.reads.is_some() && {
+        poll(&mut [PollFd::new(run.files.moved.as_fd(), PollFlags::POLLIN)], PollTimeout::NONE)?;
+        proof::is_refused()
+    };
+
+    // Under the filter no descriptor can be passed yet, so a thread that is outside it does that.
+    thread::scope(|scope| {
+        let (courier, parcel) = mpsc::channel::<(bool, OwnedFd)>();
+        let deliver = move || parcel.recv().map(|it| report(line, Ok(it.0), &[it.1]));
+        let delivery = thread::Builder::new().spawn_scoped(scope, deliver)?;
+        let mut orders = String::new();
+        BufReader::new(line).read_line(&mut orders)?;
+        let orders: Orders = serde_json::from_str(&orders)?;
+        let has_lsm = orders.tries_lsm && is_refused;
+        ensure!(has_lsm || !orders.needs_lsm, super::engine::unavailable(proof::NOT_IN_FORCE));
+        let listener = seccomp::install(&guard_supervisor::filter(scopes_signals, has_lsm));
+        let taken = "cannot trap the run's calls: is another sandbox trapping them already?";
+        courier.send((has_lsm, listener.context(taken)?))?;
+        delivery.join().expect("a panic aborts")?.map(|()| orders)
+    })
 }
 
-fn become_command(
-    entered: Result<(Started<OwnedFd>, OwnedFd)>,
-    mut reporter: PipeWriter,
-    mut command: Command,
-) -> i32 {
-    // They stay open until the command starts.
-    let report: Report =
-        entered.map_err(|error| format!("{error:#}")).and_then(|(started, listener)| {
-            Ok((
-                started.try_map(|file| Ok::<_, String>(file.into_raw_fd()))?,
-                listener.into_raw_fd(),
-            ))
-        });
-    let told =
-        serde_json::to_string(&report).is_ok_and(|line| writeln!(reporter, "{line}").is_ok());
-    if !told || report.is_err() {
-        return FAILED.into();
+fn become_command(program: &OsStr, orders: Orders) -> i32 {
+    let mut command = Command::new(program);
+    command.args(orders.arguments);
+    for (name, value) in orders.variables {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
     }
     guard_sys::start::pass_on(&mut command);
     let error = command.exec();
-    let program = command.get_program().to_string_lossy();
+    let program = program.to_string_lossy();
     let program = guard_text::escape_for_terminal(&program);
     if error.kind() == io::ErrorKind::NotFound {
         guard_text::say!("{program}: command not found");

@@ -18,7 +18,7 @@ const FAREWELL_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(25)
 
 /// The daemon lives until this is dropped, or this process dies.
 pub struct Embedded {
-    socket: PathBuf,
+    pub socket: PathBuf,
     line: UnixStream,
 }
 
@@ -40,14 +40,12 @@ impl Embedded {
     }
 
     /// Waits until the daemon listens.
-    pub fn socket(&mut self) -> Result<PathBuf> {
+    pub fn wait(&mut self) -> Result<()> {
         let mut line = String::new();
         BufReader::new(&self.line).read_line(&mut line)?;
         let report: Result<(), String> =
             serde_json::from_str(&line).context("the embedded daemon died")?;
-        report
-            .map(|()| self.socket.clone())
-            .map_err(|error| anyhow!("{error}\n`sudo guard doctor` may say more."))
+        report.map_err(|error| anyhow!("{error}\n`sudo guard doctor` may say more."))
     }
 }
 

@@ -1,11 +1,8 @@
 //! Picks what judges a run's reads.
 
-use std::path::Path;
-
 use anyhow::{Context, Result, anyhow, bail};
 use clap::ValueEnum;
 use guard_policy::Policy;
-use guard_protocol::{About, Client, Request};
 use guard_supervisor::{Inherited, ReadRules};
 use guard_text::say;
 
@@ -23,31 +20,45 @@ pub fn unavailable(why: &str) -> anyhow::Error {
     anyhow!("the BPF LSM engine cannot be used: {why}\nUse `--engine auto`, or see `guard doctor`.")
 }
 
-pub fn plan(
-    flag: Option<Engine>,
-    socket: &Path,
-    policy: &Policy,
-    inherited: &Inherited,
-) -> Result<Plan> {
-    let engine = flag.map_or_else(from_environment, Ok)?;
-    let (is_required, supervisor) =
-        (engine == Engine::Lsm, Plan { rules: None, is_required: false });
-    if engine == Engine::Supervisor {
-        return Ok(supervisor);
+/// The engine that the user has asked for.
+pub struct Choice {
+    engine: Engine,
+    is_by_flag: bool,
+}
+
+impl Choice {
+    pub fn new(flag: Option<Engine>) -> Result<Self> {
+        Ok(Self { engine: flag.map_or_else(from_environment, Ok)?, is_by_flag: flag.is_some() })
     }
-    if let About { lsm: Err(why), .. } =
-        Client::connect(socket)?.ask(&Request::About { prove: false })?
-    {
-        return if is_required { Err(unavailable(&why)) } else { Ok(supervisor) };
+
+    pub fn may_be_lsm(&self) -> bool {
+        self.engine != Engine::Supervisor
     }
-    match ReadRules::compile(policy, inherited) {
-        Ok(rules) => return Ok(Plan { rules: Some(rules), is_required }),
-        Err(unfit) if flag == Some(Engine::Lsm) => bail!(unavailable(&unfit.to_string())),
-        // A setting for all runs gives way to the needs of one policy. The verdicts are the same.
-        Err(unfit) if is_required => say!("the supervisor judges this run's reads, as {unfit}"),
-        Err(_) => {}
+
+    /// `lsm` says why the kernel cannot judge reads, if that is known.
+    pub fn plan(
+        &self,
+        lsm: &Result<(), String>,
+        policy: &Policy,
+        inherited: &Inherited,
+    ) -> Result<Plan> {
+        let is_required = self.engine == Engine::Lsm;
+        if let (true, Err(why)) = (is_required, lsm) {
+            bail!(unavailable(why));
+        }
+        match (self.may_be_lsm() && lsm.is_ok()).then(|| ReadRules::compile(policy, inherited)) {
+            Some(Ok(rules)) => return Ok(Plan { rules: Some(rules), is_required }),
+            Some(Err(unfit)) if is_required && self.is_by_flag => {
+                bail!(unavailable(&unfit.to_string()))
+            }
+            // A setting for all runs gives way to the needs of one policy. The verdicts are the same.
+            Some(Err(unfit)) if is_required => {
+                say!("the supervisor judges this run's reads, as {unfit}")
+            }
+            _ => {}
+        }
+        Ok(Plan { rules: None, is_required: false })
     }
-    Ok(supervisor)
 }
 
 fn from_environment() -> Result<Engine> {

@@ -5,13 +5,14 @@ use std::process::Command;
 
 use anyhow::Result;
 use guard_host::git::UserSettings;
-use guard_policy::{Access, Action};
+use guard_policy::{Access, Action, Policy};
 
 use super::{Launch, agents, caches};
 
 pub fn prepare(
     command: &mut Command,
-    Launch { source, document, policy, vault, .. }: &Launch,
+    Launch { source, document, vault, .. }: &Launch,
+    policy: &Policy,
 ) -> Result<()> {
     for (name, value) in vault.take_environment(policy)? {
         match value {

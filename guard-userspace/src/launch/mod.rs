@@ -5,12 +5,11 @@ mod caches;
 mod child;
 mod embedded;
 mod engine;
+mod enrolment;
 mod environment;
 mod job;
 pub mod signal_probe;
 mod supervise;
-
-use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use guard_host::Source;
@@ -23,6 +22,7 @@ use guard_supervisor::Inherited;
 use guard_text::{escape_for_terminal, say};
 
 use self::embedded::Embedded;
+use self::enrolment::Enrolment;
 use self::supervise::Launch;
 use crate::commands::allow;
 use crate::{cli, requirements};
@@ -46,6 +46,11 @@ pub fn run(layout: &Layout, options: cli::RunOptions) -> Result<u8> {
         nix::unistd::geteuid().is_root() && Client::connect(&layout.socket()).is_err();
     let mut embedded = needs_own_daemon.then(|| Embedded::start(layout, &inherited)).transpose()?;
     guard_sys::privileges::drop_all()?;
+    let engine = engine::Choice::new(options.engine)?;
+    let socket = embedded.as_ref().map_or(layout.socket(), |it| it.socket.clone());
+    let enrolment = Enrolment::new(socket, &options, engine.may_be_lsm());
+    // A failure will show when it is asked again.
+    let early = embedded.is_none().then(|| enrolment.ask(Default::default()).ok()).flatten();
     let program = Some(options.command[0].as_ref());
     let mut source = Source::new(&options.rules.clone().into(), &guard_host::home()?, program)?;
     ensure!(
@@ -64,13 +69,13 @@ pub fn run(layout: &Layout, options: cli::RunOptions) -> Result<u8> {
         .or_else(|_| tempfile::TempDir::with_prefix_in("guard-roots-", "/tmp"));
     source.certificates = certificates.as_ref().ok().and_then(|it| it.path().canonicalize().ok());
     let (options, document) = (&options, source.document()?);
-    let policy = Arc::new(source.compile(&document, &[])?);
-    warn(&source, &document, &policy);
-    let socket = embedded.as_mut().map_or(Ok(layout.socket()), Embedded::socket)?;
+    embedded.iter_mut().try_for_each(Embedded::wait)?;
     let vault = Vault::new(&source, &document, endpoints).into();
-    let launch = Launch { options, source: source.into(), document, policy, socket, vault };
-    let ending = launch.supervise(inherited);
+    let launch = Launch { options, source: source.into(), document, enrolment, vault, engine };
+    let ending = launch.supervise(inherited, early);
     drop((embedded, certificates));
+    // Freeing the policy would only keep the user waiting.
+    std::mem::forget(launch);
     Ok(ending?.imitate())
 }
 

@@ -1,7 +1,7 @@
 //! Wires a run's parts together, and sees it from its first process to its last record.
 
+use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 
@@ -10,8 +10,8 @@ use guard_audit::{Flags, Process, Start};
 use guard_hook::in_run::{self, Hooks};
 use guard_host::{Source, user_state};
 use guard_net::{Interception, Trust};
-use guard_policy::{Document, Policy};
-use guard_protocol::{Client, Request};
+use guard_policy::{Credential, Document, Policy, SecretSource};
+use guard_protocol::{Client, Request, Started};
 use guard_run::containment::InCgroup;
 use guard_run::redact::{self, STARTED_ARGV_BYTES, clip, clip_argv};
 use guard_run::vault::Vault;
@@ -22,91 +22,71 @@ use guard_text::{escape_for_terminal, text};
 use guard_undo::About;
 use nix::sys::prctl;
 
-use super::child::Child;
+use super::child::{Child, Orders};
+use super::enrolment::Enrolment;
 use super::job::{Ending, Signals};
 use super::signal_probe::SignalProbe;
 use super::{agents, engine, environment};
 use crate::cli;
 
-/// How much of the command `guard ps` gets.
-const SHOWN_COMMAND_BYTES: usize = 1024;
-
 /// All that is settled before a run starts.
 pub struct Launch<'a> {
     pub options: &'a cli::RunOptions,
     pub source: Arc<Source>,
-    pub policy: Arc<Policy>,
     pub document: Document,
-    pub socket: PathBuf,
+    pub enrolment: Enrolment,
     pub vault: Arc<Vault>,
+    pub engine: engine::Choice,
+}
+
+/// What is made of that while the first process gets ready.
+struct Prepared {
+    policy: Arc<Policy>,
+    engine: engine::Plan,
+    interception: Option<Arc<Interception>>,
 }
 
 impl Launch<'_> {
-    pub fn supervise(&self, inherited: Inherited) -> Result<Ending> {
-        let Self { options, source, policy, document, socket, vault } = self;
+    /// `early` is a daemon that has been asked for the run already.
+    pub fn supervise(&self, inherited: Inherited, early: Option<Client>) -> Result<Ending> {
+        let Self { options, source, document, vault, enrolment, .. } = self;
+        let Enrolment { socket, name, command, .. } = enrolment;
         let argv: Vec<&[u8]> = options.command.iter().map(|word| word.as_bytes()).collect();
-        let mut command = clip_argv(&argv, SHOWN_COMMAND_BYTES);
-        redact::argv(&mut command);
-        let command = command.join(" ");
-        let name =
-            options.name.clone().unwrap_or_else(|| default_name(options.command[0].as_ref()));
         let journals = match user_state::journals(source.home()) {
             Err(_) if options.no_undo => None,
             folder => Some(folder?),
         };
-        let engine = engine::plan(options.engine, socket, policy, &inherited)?;
         let limits @ guard_policy::Limits { processes, memory, cpus, .. } = document.limits();
-        let request = Request::Start {
-            build: guard_daemon::BUILD.to_owned(),
-            name: name.clone(),
-            command: command.clone(),
-            lsm: engine.rules.is_some(),
-            limits: guard_protocol::Limits { processes, memory, cpus },
-        };
-
-        let mut program = Command::new(&options.command[0]);
-        environment::prepare(&mut program, self)?;
-        let trust = self.trust()?;
-        program.envs(trust.iter().flat_map(Trust::variables));
-        let is_a_place = |it: &(&std::ffi::OsStr, Option<&std::ffi::OsStr>)| {
-            it.1.is_some_and(|it| it.as_bytes().starts_with(b"/"))
-        };
-        let added =
-            Vec::from_iter(program.get_envs().filter(is_a_place).map(|it| text(it.0.as_bytes())));
-        program.args(agents::arguments(&options.command, source, &added));
-
-        prctl::set_dumpable(false)?;
-        prctl::set_child_subreaper(true)?;
-        landlock::confine_supervisor()?;
-        let signals = Signals::take_over()?;
-        let forked = Child::fork(socket, &request, program, &signals, engine.is_required)?;
-        // Meanwhile the daemon moves it into its cgroup, which takes far longer.
-        let interception = trust
-            .map(|it| Interception::new(&it, source, document, !options.no_gateway).map(Arc::new))
-            .transpose();
-        let (child, interception) = (forked.wait()?, interception?);
+        let started =
+            enrolment.complete(early, guard_protocol::Limits { processes, memory, cpus })?;
+        let id = started.id.clone();
+        let finish = || Client::connect(socket)?.ask::<()>(&Request::Finish { id: id.clone() });
+        let (signals, child, prepared) =
+            self.begin(&started, &inherited).inspect_err(|_| _ = finish())?;
+        let Prepared { policy, engine, interception } = prepared;
+        let (listener, has_lsm) = child.confined().inspect_err(|_| _ = finish())?;
+        let kill_switch = started.files.kill_switch.try_clone()?;
+        let (containment, maps) = InCgroup::new(socket.clone(), started)?;
         let meter = Meter::new(limits);
         inherited.writable().try_for_each(|path| meter.measure_at(&path))?;
         inherited.release()?;
-        let probe = SignalProbe::start(child.started.files.kill_switch.try_clone()?)?;
         guard_sys::process::raise_file_limit()?;
 
-        let id = child.started.id.clone();
-        let (containment, maps) = InCgroup::new(socket.clone(), child.started)?;
-        let reads = maps.reads.zip(engine.rules).map(|(map, rules)| KernelReads::new(map, rules));
+        let rules = engine.rules.filter(|_| has_lsm);
+        let reads = maps.reads.map(|map| KernelReads::new(map, rules)).transpose()?.flatten();
         let start = self.start(reads.is_some());
         let run = Run::start(guard_run::Setup {
             about: About {
                 id: id.clone(),
-                name,
-                command: escape_for_terminal(&command).into_owned(),
+                name: name.clone(),
+                command: escape_for_terminal(command).into_owned(),
                 workspace: source.workspace().to_owned(),
                 started: jiff::Timestamp::now().as_millisecond(),
                 no_undo: options.no_undo,
             },
             start: start.clone(),
             source: source.clone(),
-            policy: policy.clone(),
+            policy,
             containment: Box::new(containment),
             meter,
             vault: vault.clone(),
@@ -127,11 +107,13 @@ impl Launch<'_> {
         let (served, compiled) = (hooks.clone(), (source.clone(), run.clone()));
         let in_force = Arc::new(Mutex::new(document.clone()));
         let latest = in_force.clone();
+        let probe = SignalProbe::start(kill_switch)?;
+        run.containment().wait_until_held()?;
         let supervisor = guard_supervisor::start(guard_supervisor::Setup {
             run: run.clone(),
-            listener: child.listener,
+            listener,
             ring: maps.ring,
-            reads: reads.transpose()?,
+            reads,
             inherited,
             interception: interception.clone(),
             first: child.pid.as_raw(),
@@ -159,9 +141,52 @@ impl Launch<'_> {
         Ok(ending)
     }
 
+    /// Confines this process, forks the first, and tells that what to start.
+    fn begin(
+        &self,
+        run: &Started<OwnedFd>,
+        inherited: &Inherited,
+    ) -> Result<(Signals, Child, Prepared)> {
+        let Self { options, source, document, .. } = self;
+        // A command that fetches a credential must run before this process is confined.
+        let fetches = |it: &Credential| matches!(it.source(), SecretSource::Command(_));
+        let early =
+            document.credentials().iter().any(fetches).then(|| self.compile()).transpose()?;
+        prctl::set_dumpable(false)?;
+        prctl::set_child_subreaper(true)?;
+        landlock::confine_supervisor()?;
+        let signals = Signals::take_over()?;
+        let child = Child::fork(&self.enrolment.socket, run, &options.command[0], &signals)?;
+        std::thread::Builder::new().spawn(redact::prepare)?;
+
+        let (policy, mut program) = early.map_or_else(|| self.compile(), Ok)?;
+        let (engine, trust) =
+            (self.engine.plan(&run.lsm, &policy, inherited)?, self.trust(&policy)?);
+        program.envs(trust.iter().flat_map(Trust::variables));
+        let is_a_place = |it: &(&std::ffi::OsStr, Option<&std::ffi::OsStr>)| {
+            it.1.is_some_and(|it| it.as_bytes().starts_with(b"/"))
+        };
+        let added =
+            Vec::from_iter(program.get_envs().filter(is_a_place).map(|it| text(it.0.as_bytes())));
+        program.args(agents::arguments(&options.command, source, &added));
+        child.order(&Orders::new(&program, &engine));
+        let intercept = |it| Interception::new(&it, source, document, !options.no_gateway);
+        let interception = trust.map(intercept).transpose()?.map(Arc::new);
+        Ok((signals, child, Prepared { policy, engine, interception }))
+    }
+
+    /// The policy, and the command with the environment that follows from that.
+    fn compile(&self) -> Result<(Arc<Policy>, Command)> {
+        let policy = Arc::new(self.source.compile(&self.document, &[])?);
+        super::warn(&self.source, &self.document, &policy);
+        let mut program = Command::new(&self.options.command[0]);
+        environment::prepare(&mut program, self, &policy)?;
+        Ok((policy, program))
+    }
+
     /// How the run is told of its authority, unless no host's requests could be read.
-    fn trust(&self) -> Result<Option<Trust>> {
-        let Self { options, source, policy, document, .. } = self;
+    fn trust(&self, policy: &Policy) -> Result<Option<Trust>> {
+        let Self { options, source, document, .. } = self;
         let has_gateway = options.gateway || !options.no_gateway && !document.rails().is_empty();
         let is_needed =
             has_gateway || policy.reads_requests() || policy.redacts() || document.hides_secrets();
@@ -223,9 +248,4 @@ impl Launch<'_> {
         hooks.replace(document.clone());
         Ok(document)
     }
-}
-
-fn default_name(program: &Path) -> String {
-    let name = text(program.file_name().unwrap_or("run".as_ref()).as_bytes());
-    escape_for_terminal(&name).chars().take(64).collect()
 }

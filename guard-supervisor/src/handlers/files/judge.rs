@@ -26,14 +26,25 @@ impl Call<'_> {
         object: &Object,
         operation: Option<Operation>,
     ) -> Option<Note> {
+        let policy = self.supervisor.run.policy();
+        let request = Request::File { access, path: &object.path, is_dir: object.is_folder() };
+        self.judge_by(access, object, operation, || policy.decide(&request, self.facts()))
+    }
+
+    /// The same, given what the policy says.
+    pub fn judge_by<'p>(
+        &self,
+        access: Access,
+        object: &Object,
+        operation: Option<Operation>,
+        by_policy: impl FnOnce() -> Verdict<'p>,
+    ) -> Option<Note> {
         let was_handed =
             object.by_descriptor && self.supervisor.inherited.covers(&object.stat, access);
         if was_handed || object.is_anonymous() {
             return None;
         }
-        let (refusal, policy) =
-            (builtin::refusal(self, access, object), self.supervisor.run.policy());
-        let verdict = self.verdict(&policy, refusal, access, &object.path, object.is_folder());
+        let verdict = self.out_of_bounds(access, object, &object.path).unwrap_or_else(by_policy);
         let note = note(access, verdict, &object.path, operation);
         let holds_no_text = [libc::S_IFDIR, libc::S_IFCHR].contains(&object.kind());
         Some(if note.action == Action::Redact && holds_no_text { note.given(false) } else { note })
@@ -57,12 +68,13 @@ impl Call<'_> {
         kind: u32,
         operation: Option<Operation>,
     ) -> Note {
-        let (refusal, policy) =
-            (builtin::refusal(self, access, &entry.folder), self.supervisor.run.policy());
+        let policy = self.supervisor.run.policy();
+        let (refusal, place) =
+            (self.out_of_bounds(access, &entry.folder, &entry.path), policy.place(&entry.path));
         let mut verdict =
-            self.verdict(&policy, refusal, access, &entry.path, kind == libc::S_IFDIR);
+            refusal.unwrap_or_else(|| place.decide(access, kind == libc::S_IFDIR, self.facts()));
         if kind == libc::S_IFLNK && verdict.action.permits() {
-            verdict = policy.place(&entry.path).pinned().unwrap_or(verdict);
+            verdict = place.pinned().unwrap_or(verdict);
         }
         note(access, verdict, &entry.path, operation)
     }
@@ -78,17 +90,16 @@ impl Call<'_> {
         if note.is_notable() && entry.stat().is_ok() { Err(Errno::EEXIST) } else { self.obey(note) }
     }
 
-    fn verdict<'p>(
+    /// The refusal that no policy lifts, of a path that is this file or is in this folder.
+    fn out_of_bounds(
         &self,
-        policy: &'p guard_policy::Policy,
-        refusal: Option<&'static str>,
         access: Access,
+        object: &Object,
         path: &[u8],
-        is_dir: bool,
-    ) -> Verdict<'p> {
-        match refusal.or_else(|| guard_host::builtin::refusal_by_path(access, path)) {
-            Some(reason) => guard_host::builtin::refusal(reason),
-            None => policy.decide(&Request::File { access, path, is_dir }, self.facts()),
-        }
+    ) -> Option<Verdict<'static>> {
+        let reason = builtin::refusal(self, access, object);
+        reason
+            .or_else(|| guard_host::builtin::refusal_by_path(access, path))
+            .map(guard_host::builtin::refusal)
     }
 }

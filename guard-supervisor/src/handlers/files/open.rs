@@ -178,10 +178,8 @@ impl Open<'_> {
             start.presumed_path(&self.path).ok().filter(|path| !path.starts_with(b"/dev/"))?;
         let policy = self.call.supervisor.run.policy();
         let place = policy.place(&path);
-        if ![false, true]
-            .into_iter()
-            .all(|is_dir| place.decide(Access::Read, is_dir, self.call.facts()).action.permits())
-        {
+        let verdicts = [false, true].map(|it| place.decide(Access::Read, it, self.call.facts()));
+        if !verdicts.iter().all(|it| it.action.permits()) {
             return None;
         }
         let object = match start.open_without_links(&self.path, self.flags | OFlag::O_NOCTTY) {
@@ -190,7 +188,9 @@ impl Open<'_> {
                 .ok()
                 .filter(|object| object.kind() != libc::S_IFCHR)?,
         };
-        Some(self.call.check(Access::Read, &object, None).map(|()| object.file))
+        let verdict = verdicts[usize::from(object.is_folder())];
+        let note = self.call.judge_by(Access::Read, &object, None, || verdict);
+        Some(note.map_or(Ok(()), |note| self.call.obey(note)).map(|()| object.file))
     }
 
     fn check(&self, object: &Object) -> nix::Result<Way> {

@@ -54,16 +54,16 @@ fn garbage(daemon: &Daemon) {
     }
 }
 
-/// A process that could still gain privileges is not enrolled.
+/// A process that could still gain privileges is let into no run, nor is one into a stranger's.
 fn unfit_peer(daemon: &Daemon) {
-    let build: serde_json::Value = serde_json::from_str(&reply_to(daemon, b"\"build\"\n")).unwrap();
-    let start =
-        serde_json::json!({ "start": { "build": build["Ok"], "name": "a", "command": "" } });
+    let enter = serde_json::json!({ "enter": { "id": "0123456789ab" } });
     let mut user = daemon.user();
-    user.set("SOCKET", daemon.socket()).set("REQUEST", format!("{start}\n"));
-    let code = "s = socket(AF_UNIX); s.connect(os.environ['SOCKET']); \
-        s.send(os.environb[b'REQUEST']); show(s.fileno())";
-    user.bare(&format!("{}; true", py(code))).mentions("Err");
+    user.set("SOCKET", daemon.socket()).set("REQUEST", format!("{enter}\n"));
+    let code = py("s = socket(AF_UNIX); s.connect(os.environ['SOCKET']); \
+        s.send(os.environb[b'REQUEST']); show(s.fileno())");
+    user.bare(&format!("{code}; true")).mentions("no_new_privs");
+    user.bare(&format!("setpriv --no-new-privs {code}; true"))
+        .mentions("you supervise no such run");
     assert!(user.live_runs().is_empty());
 }
 
