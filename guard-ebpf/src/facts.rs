@@ -3,7 +3,7 @@
 use guard_common::device::{Danger, danger};
 use guard_common::reads::{Reads, fact};
 
-use crate::kernel::{Typed, offset, peek, read_offset, word};
+use crate::kernel::{self, Typed, offset, peek, read_offset, word};
 use crate::run::{self, RunMaps};
 
 const PROC_MAGIC: u64 = 0x9fa0;
@@ -12,7 +12,7 @@ const PROC_MAGIC: u64 = 0x9fa0;
 ///
 /// VERIFIER: a function of its own, so that its stack is not beneath the matcher's loops.
 #[inline(never)]
-pub fn of(task: Typed, file: Typed, reads: &Reads, cgroup: u64) -> u64 {
+pub fn of(task: Typed, file: Typed, reads: &Reads) -> u64 {
     let inode = file.follow(read_offset(|o| &o.file_inode));
     let number: u64 = inode.get(read_offset(|o| &o.inode_number));
     let mut facts = if reads.handed.contains(&number) { fact::HANDED } else { 0 };
@@ -28,13 +28,13 @@ pub fn of(task: Typed, file: Typed, reads: &Reads, cgroup: u64) -> u64 {
 
     let system = inode.follow(read_offset(|o| &o.inode_system));
     let is_proc = system.get::<u64>(read_offset(|o| &o.system_magic)) == PROC_MAGIC;
-    if is_proc && is_of_the_run(file, cgroup) != Some(true) {
+    if is_proc && is_of_the_run(file) != Some(true) {
         facts |= fact::OTHER_PROCESS;
     }
     if peek(&reads.has_conditions) != 0 {
         let known = command(task).filter(|[number, _]| *number >= peek(&reads.first_command));
         facts |= known.map_or(peek(&reads.unknown_program), |[_, facts]| facts);
-        facts |= RunMaps::of(cgroup).map_or(fact::LABELS, |run| peek(&run.table.labels));
+        facts |= RunMaps::current().map_or(fact::LABELS, |run| peek(&run.table.labels));
     }
     facts
 }
@@ -57,7 +57,7 @@ fn is_controlling(task: Typed, file: Typed) -> Option<bool> {
 
 /// Whether a file of `/proc` is about a process of the run, or about none.
 #[inline(always)]
-fn is_of_the_run(file: Typed, cgroup: u64) -> Option<bool> {
+fn is_of_the_run(file: Typed) -> Option<bool> {
     let inode = word(file.address() + read_offset(|o| &o.file_inode))?;
     let pid =
         word(inode - read_offset(|o| &o.proc_inode_public) + read_offset(|o| &o.proc_inode_pid))?;
@@ -68,5 +68,5 @@ fn is_of_the_run(file: Typed, cgroup: u64) -> Option<bool> {
     let cgroups = word(task + read_offset(|o| &o.task_cgroups))?;
     let unified = word(cgroups + read_offset(|o| &o.cgroups_unified))?;
     let node = word(unified + read_offset(|o| &o.cgroup_node))?;
-    Some(word(node + read_offset(|o| &o.node_id))? == cgroup)
+    Some(word(node + read_offset(|o| &o.node_id))? == kernel::current_cgroup())
 }

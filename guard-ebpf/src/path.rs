@@ -1,6 +1,6 @@
 //! Walks a file's path, name by name, from the file up to the process's root.
 
-use crate::kernel::{Typed, fill, offset, untyped, word, words};
+use crate::kernel::{Typed, fill, offset, opaque, untyped, word, words};
 
 /// How far after its parent a dentry has room for a name of under 32 bytes.
 pub const SHORT_NAME: u64 = 32;
@@ -77,6 +77,8 @@ impl Walk {
         if !is_plain || name != here + start + SHORT_NAME || length >= 32 {
             return None;
         }
+        // VERIFIER: Linux 6.1 has lost the bound by the time it is used.
+        let length = opaque(length.into()) as u32 % 32;
         let word = |index: u64| from.get::<u64>(start + SHORT_NAME + 8 * index);
         (self.here.dentry, *dentry) = (above, parent);
         Some((

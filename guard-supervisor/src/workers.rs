@@ -64,7 +64,8 @@ fn work(supervisor: &'static Supervisor) {
 
 fn watch(supervisor: &'static Supervisor) {
     let Supervisor { pool, listener, .. } = supervisor;
-    let most_for_speed = thread::available_parallelism().map_or(1, |cpus| cpus.get() / 2);
+    let cpus = thread::available_parallelism().map_or(1, usize::from);
+    let most_for_speed = (cpus / 2).max(cpus.min(2));
     let (mut answered, mut last_checked) = (0, 0);
     let (mut queued_for, mut clear_for, mut idle_for) = (0u64, 0u64, 0u64);
     loop {
@@ -77,11 +78,14 @@ fn watch(supervisor: &'static Supervisor) {
         let most = if idle_for >= 2 { MAX_WORKERS } else { most_for_speed };
         if queued_for >= 3 && pool.wanted.load(SeqCst) < most {
             pool.wanted.fetch_add(1, SeqCst);
+            // Parallel work would pile up on the workers' CPUs.
+            listener.share_cpu(false);
             let _ = add_worker(supervisor);
             queued_for = 0;
-        } else if clear_for >= 10 {
+        } else if clear_for >= 10 && pool.wanted.load(SeqCst) > 1 {
             // By halves, so that a lull in a parallel build does not leave it with one.
             pool.wanted.store(pool.wanted.load(SeqCst).div_ceil(2), SeqCst);
+            listener.share_cpu(pool.wanted.load(SeqCst) == 1);
             clear_for = 0;
         }
 

@@ -68,10 +68,15 @@ pub struct Listener(OwnedFd);
 
 impl Listener {
     pub fn new(fd: OwnedFd) -> Self {
-        // Lets caller and supervisor hand one CPU back and forth. Kernels before 6.6 decline.
+        let this = Self(fd);
+        this.share_cpu(true);
+        this
+    }
+
+    /// Whether caller and supervisor are to hand one CPU back and forth. Kernels before 6.6 decline.
+    pub fn share_cpu(&self, does: bool) {
         // SAFETY: the request takes a plain number.
-        unsafe { libc::ioctl(fd.as_raw_fd(), SET_FLAGS, SYNC_WAKE_UP) };
-        Self(fd)
+        unsafe { libc::ioctl(self.0.as_raw_fd(), SET_FLAGS, if does { SYNC_WAKE_UP } else { 0 }) };
     }
 
     /// Waits for the next call. Returns `None` once no process is left under the filter.

@@ -27,10 +27,6 @@ use guard_text::{say, tell};
 use crate::cli::{Cli, Hook};
 use crate::commands::approvals;
 
-/// Starting a run makes many small values, and the C library's allocator takes a page fault for every few.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> ExitCode {
     // A supervisor that has lost a thread must not go on: its death ends the run.
     let report = std::panic::take_hook();

@@ -87,7 +87,8 @@ pub fn built(arguments: &[&str], target: &str) -> Result<PathBuf> {
         .with_context(|| format!("cargo built no {target}"))
 }
 
-/// Builds the release binary.
+/// Builds the release binary, unless `GUARD_BINARY` names another.
 pub fn guard() -> Result<PathBuf> {
-    built(&["build", "--release", "--package=guard-userspace"], "guard")
+    let build = || built(&["build", "--release", "--package=guard-userspace"], "guard");
+    env::var_os("GUARD_BINARY").map_or_else(build, |it| Ok(std::path::absolute(it)?))
 }

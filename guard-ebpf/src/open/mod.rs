@@ -45,8 +45,9 @@ impl Loops for Kernel {
 }
 
 /// One open by a process of a run.
+///
+/// VERIFIER: with one word more, the loops beneath it do not fit in the stack on Linux 6.1.
 pub struct Open<'a> {
-    pub cgroup: u64,
     pub reads: &'a Reads,
     pub task: Typed,
     pub file: Typed,
@@ -66,8 +67,8 @@ fn guard_open(context: LsmContext) -> i32 {
     if task.get::<u64>(read_offset(|o| &o.task_flags)) & NO_NEW_PRIVS == 0 {
         return 0;
     }
-    let (cgroup, file) = (kernel::current_cgroup(), Typed::first_argument(&context));
-    let Some(reads) = run::reads(cgroup) else { return 0 };
+    let file = Typed::first_argument(&context);
+    let Some(reads) = run::reads(kernel::current_cgroup()) else { return 0 };
     if peek(&reads.generation) == SWITCHED_OFF || !is_judged(task, file) {
         return 0;
     }
@@ -82,7 +83,7 @@ fn guard_open(context: LsmContext) -> i32 {
     };
     // VERIFIER: the trail must start as an unknown value.
     let (trail, verdict) = (reads.key[0], verdict::FAILED.into());
-    let mut open = Open { cgroup, reads, task, file, scratch, preemptions: 0, trail, verdict };
+    let mut open = Open { reads, task, file, scratch, preemptions: 0, trail, verdict };
     open.repeat(MAX_ATTEMPTS);
     if open.verdict as u32 & verdict::KILLS != 0 {
         kernel::kill_current();
@@ -139,7 +140,7 @@ impl Loop for Open<'_> {
             verdict = verdict::FAILED;
         } else if labels != 0 && verdict & verdict::REFUSES == 0 {
             // Before the read returns. With its labels set, the same read has another digest.
-            let Some(run) = run::RunMaps::of(self.cgroup) else { return false };
+            let Some(run) = run::RunMaps::current() else { return false };
             kernel::set_bits(&run.table.labels, labels);
         } else if attempt != 0 && is_memorable {
             kernel::poke(tag, digest);
@@ -192,7 +193,7 @@ impl Open<'_> {
     #[inline(always)]
     fn judge(&mut self, generation: u64, attempt: u32) -> u32 {
         kernel::barrier();
-        self.scratch.facts = facts::of(self.task, self.file, self.reads, self.cgroup);
+        self.scratch.facts = facts::of(self.task, self.file, self.reads);
         let fs = self.task.follow(offset(|o| &o.task_fs));
         let (walk, is_folder) =
             (Walk::typed(fs, self.file, &mut self.scratch.dentry[0]), self.is_folder());

@@ -31,7 +31,7 @@ pub fn read(open: &Open, verdict: u32, generation: u64, path: u64) -> bool {
         return true;
     }
 
-    let Some(ring) = Ring::of(open.cgroup) else { return true };
+    let Some(ring) = Ring::of(kernel::current_cgroup()) else { return true };
     let is_notable = verdict & verdict::NOTABLE != 0;
     let text = &open.scratch.text[..kernel::opaque(open.scratch.used.into()) as usize % TEXT_WORDS];
     let is_cut = open.scratch.is_cut as u16;
@@ -54,7 +54,7 @@ pub fn read(open: &Open, verdict: u32, generation: u64, path: u64) -> bool {
         });
     if !is_sent && !is_notable {
         kernel::add_one(&open.reads.lost);
-    } else if !is_sent && let Some(run) = RunMaps::of(open.cgroup) {
+    } else if !is_sent && let Some(run) = RunMaps::current() {
         kernel::add_one(&run.table.lost);
     }
     is_whole

@@ -97,8 +97,9 @@ struct Counted {
 #[derive(Default)]
 struct Inventory {
     versions: HashMap<Inode, Version>,
-    /// Those that a thread is working on.
+    /// Those that a thread is working on, and how many threads wait for one.
     busy: HashSet<Inode>,
+    waiters: usize,
     last_number: u64,
     is_steady: HashMap<u64, bool>,
     /// Oldest first.
@@ -131,7 +132,9 @@ impl Drop for Lease<'_> {
         let mut inventory = lock(&self.keeper.inventory);
         inventory.busy.remove(&self.inode);
         inventory.versions.extend(self.version.map(|version| (self.inode, version)));
-        self.keeper.released.notify_all();
+        if inventory.waiters > 0 {
+            self.keeper.released.notify_all();
+        }
     }
 }
 
@@ -304,7 +307,9 @@ impl Keeper {
             if budget.0.is_some() {
                 return Err(Stop::Slow);
             }
+            inventory.waiters += 1;
             inventory = self.released.wait(inventory).expect("no holder of the lock panics");
+            inventory.waiters -= 1;
         }
         Ok(Lease { keeper: self, inode, version: inventory.versions.get(&inode).copied() })
     }

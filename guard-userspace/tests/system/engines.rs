@@ -64,6 +64,56 @@ fn a_flood_of_unread_records_loses_no_refusal() {
     assert_eq!(count(&|it| it.rule == "hidden"), 1);
 }
 
+/// The kernel remembers one verdict for all the files of a folder that no rule tells apart.
+fn a_folders_verdict_opens_no_other_file() {
+    let user = User::new();
+    user.rules(&[HIDDEN, "id: one, action: deny, read: '${workspace}/plain/b'"]);
+    let long = "a-name-that-is-too-long-for-its-dentry-to-hold-it-inline";
+    let names = ["a", "b", "c", "d.pem", long, &format!("{long}.pem")];
+    for (folder, name) in
+        ["plain", "vault", long].into_iter().flat_map(|it| names.map(|name| (it, name)))
+    {
+        user.write(format!("{folder}/{name}"), "x");
+    }
+    let each = |folder: &str| {
+        format!(
+            "for f in {}; do cat {folder}/$f 2> /dev/null || printf -; done; echo",
+            names.join(" ")
+        )
+    };
+    let script = [each("plain"), each("vault"), each(long)].join("; ");
+    user.run(&script).prints("x-x-x-\n------\nxxx-x-\n");
+    let reads = user.audit(&["--run", &user.run_name, "--kind", "read", "--decision", "allow"]);
+    assert_eq!(
+        reads.iter().filter(|it| Path::new(&it.target).starts_with(&user.project)).count(),
+        7
+    );
+    user.bare(&script).prints(&"xxxxxx\n".repeat(3));
+}
+
+fn every_first_read_has_its_record_in_order() {
+    let user = User::new();
+    let token = format!("ghp_{}", "Zx9Qw3Er7Ty1Ui5Op2As6Df0Gh4Jk8Lz3Xc7");
+    (0..700).for_each(|n| drop(user.write(format!("many/{n}"), "")));
+    [&token, "two\nlines"].iter().for_each(|name| drop(user.write(format!("many/{name}"), "")));
+    let half = |range| format!("for n in {{{range}}}; do : < many/$n; done");
+    let odd = "for f in many/[gt]*; do : < \"$f\"; done";
+    user.run(&format!("{}; : > many/written; {}; {odd}", half("0..349"), half("350..699")))
+        .exits(0);
+    let records = user.audit(&["--run", &user.run_name]);
+    let names = Vec::from_iter(
+        records.iter().filter_map(|it| Some(it.target.split_once("/project/many/")?.1)),
+    );
+    let mut expected = Vec::from_iter((0..700).map(|n| n.to_string()));
+    expected.insert(350, "written".into());
+    assert_eq!(names[..701], expected);
+    assert!(
+        names[701].starts_with("[redacted:") && names[702..] == ["two\nlines"],
+        "{:?}",
+        &names[701..]
+    );
+}
+
 fn repeats_are_folded() {
     let user = User::new();
     user.rules(&["id: noted, action: alert, read: '**/note'"]);
@@ -281,6 +331,8 @@ pub fn cases() -> Vec<Case> {
             without_the_lsm_auto_takes_the_supervisor,
         )
         .needs(&NO_LSM),
+        case("a_folders_verdict_opens_no_other_file", a_folders_verdict_opens_no_other_file),
+        case("every_first_read_has_its_record_in_order", every_first_read_has_its_record_in_order),
         case("repeats_are_folded", repeats_are_folded),
         case("a_read_can_kill", a_read_can_kill),
         case("a_file_is_judged_where_it_is_mounted", a_file_is_judged_where_it_is_mounted),

@@ -4,7 +4,6 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
@@ -60,9 +59,8 @@ pub fn measure(guard: PathBuf) -> Result<()> {
         command.args(["-c", script]);
         command
     };
-    // Before any daemon has attached a program. The first search fills the caches.
-    let (bare, (found, _), (_, bare_search)) =
-        (counts(&unguarded)?, search(&unguarded)?, search(&unguarded)?);
+    // Before any daemon has attached a program.
+    let (bare, (found, bare_search)) = (counts(&unguarded)?, search(&unguarded)?);
     let fixture = Fixture::new(guard)?;
     let guarded = |engine: &'static str, policy: &'static str| {
         let fixture = &fixture;
@@ -106,10 +104,17 @@ pub fn measure(guard: PathBuf) -> Result<()> {
     Ok(())
 }
 
+/// The clock also runs while the CPU is idle, as it is while the host reads a file for the guest.
 fn search(way: &dyn Fn(&str) -> Command) -> Result<(String, f64)> {
-    let began = Instant::now();
-    Ok((
-        output(&mut way(&super::GREP.replace("/usr", "/dev/shm")))?,
-        began.elapsed().as_secs_f64() * 1e9,
-    ))
+    const ROUNDS: usize = 3;
+    let busy = || -> Result<f64> {
+        let seconds = fs::read_to_string("/proc/uptime")?;
+        let (up, idle) = seconds.trim().split_once(' ').unwrap_or_default();
+        Ok((up.parse::<f64>()? - idle.parse::<f64>()?) * 1e9)
+    };
+    let (began, mut printed) = (busy()?, String::new());
+    for _ in 0..ROUNDS {
+        printed = output(&mut way(&super::GREP.replace("/usr", "/dev/shm")))?;
+    }
+    Ok((printed, (busy()? - began) / ROUNDS as f64))
 }

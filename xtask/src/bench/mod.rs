@@ -1,11 +1,14 @@
-//! `cargo xtask bench`: the same work unguarded, under bubblewrap and under guard, side by side.
+//! `cargo xtask bench`: the same work unguarded and under guard, side by side.
 
+mod agent;
 mod console;
 mod counted;
+mod everyday;
 mod fixture;
 mod gateway;
 mod hooks;
 mod network;
+mod peers;
 mod undo;
 
 use std::fs;
@@ -38,22 +41,14 @@ pub struct Options {
     client: bool,
 }
 
+impl Options {
+    fn wants(&self, name: &str) -> bool {
+        self.filter.as_ref().is_none_or(|part| name.contains(part))
+    }
+}
+
 const GREP: &str = "grep -rc zzzz /usr/include; [ $? -lt 2 ]";
 
-/// Each piece of work is a shell script that prints its result.
-const WORK: [(&str, &str); 5] = [
-    ("start-up", "echo started"),
-    (
-        "compile 20 small C files",
-        "for f in src/*.c; do cc -O2 -c $f -o $f.o; done; cat src/*.o | cksum; rm src/*.o",
-    ),
-    ("1,000 fork+exec", "i=0; while [ $i -lt 1000 ] && /bin/true; do i=$((i + 1)); done; echo $i"),
-    ("grep -rc zzzz /usr/include", GREP),
-    (
-        "create and delete 5,000 files",
-        "mkdir d; for i in $(seq 5000); do echo $i > d/$i; done; ls d | wc -l; rm -r d",
-    ),
-];
 const OPENS: &str = "for i in $(seq 20000); do read line < a/b/c/file; done; echo $line";
 
 pub fn run(options: &Options) -> Result<()> {
@@ -66,26 +61,21 @@ pub fn run(options: &Options) -> Result<()> {
     } else if let Some(kernel) = &options.guest.kernel {
         return counted::in_guest(kernel, &options.guest.boot);
     }
-    shell::need(&[("bwrap", "bubblewrap")])?;
     let fixture = Fixture::new(shell::guard()?)?;
-    let is_wanted = |name: &str| options.filter.as_ref().is_none_or(|part| name.contains(part));
+    let is_wanted = |name: &str| options.wants(name);
     println!(
-        "Medians of {} rounds. Each time is the whole command's, start-up included.\n",
+        "Medians of {} rounds. Each time is the whole command's, start-up included.",
         options.rounds
     );
-    println!("| work | unguarded | bubblewrap | guard |\n| --- | --- | --- | --- |");
-    for (name, script) in WORK.into_iter().filter(|work| is_wanted(work.0)) {
-        let ways = [
-            fixture.unguarded(script),
-            fixture.in_bubblewrap(script),
-            fixture.guarded("default", script),
-        ];
-        let [bare, wrapped, guarded] = medians(ways, options.rounds)?;
-        let beside = |time: f64| match name {
-            "start-up" => format!("+{:.1} ms", time - bare),
-            _ => format!("{:.2}×", time / bare),
-        };
-        println!("| {name} | {bare:.1} ms | {} | {} |", beside(wrapped), beside(guarded));
+    peers::measure(&fixture, options)?;
+    if is_wanted("tools") {
+        everyday::tools(&fixture, options.rounds)?;
+    }
+    if is_wanted("commands") {
+        everyday::commands(&fixture)?;
+    }
+    if is_wanted("python") {
+        everyday::python(&fixture)?;
     }
     if is_wanted("rules") {
         let ways = [("default", "echo"), (MANY_RULES, "echo")]
@@ -123,20 +113,29 @@ pub fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
-/// Times commands in turn, in milliseconds. Each must succeed and print what the first printed.
 fn medians<const N: usize>(mut commands: [Command; N], rounds: usize) -> Result<[f64; N]> {
+    medians_of(&mut commands, rounds).map(|times| std::array::from_fn(|index| times[index]))
+}
+
+/// Times commands in turn, in milliseconds. Each must succeed and print what the first printed.
+/// One that times itself says `took MILLISECONDS` on standard error.
+fn medians_of(commands: &mut [Command], rounds: usize) -> Result<Vec<f64>> {
     let expected = commands[0].output()?.stdout;
     ensure!(!expected.is_empty(), "{:?} printed nothing", commands[0]);
-    let mut times = [const { Vec::new() }; N];
+    let mut times = vec![Vec::new(); commands.len()];
     for round in 0..rounds.max(1) {
-        for which in (0..N).map(|turn| (turn + round) % N) {
+        for which in
+            (round..round + commands.len()).map(|turn| turn % times.len()).collect::<Vec<_>>()
+        {
             // Whatever the last command left to clear up must not count against this one.
             std::thread::sleep(std::time::Duration::from_millis(100));
             let began = Instant::now();
             let done = commands[which].output()?;
-            times[which].push(began.elapsed().as_secs_f64() * 1e3);
-            let is_right =
-                done.status.success() && done.stdout == expected && done.stderr.is_empty();
+            let took = began.elapsed().as_secs_f64() * 1e3;
+            let own = String::from_utf8_lossy(&done.stderr).strip_prefix("took ").map(str::parse);
+            let is_quiet = done.stderr.is_empty() || own.is_some();
+            times[which].push(own.unwrap_or(Ok(took))?);
+            let is_right = done.status.success() && done.stdout == expected && is_quiet;
             ensure!(
                 is_right,
                 "{:?} went wrong: {}",
@@ -145,7 +144,7 @@ fn medians<const N: usize>(mut commands: [Command; N], rounds: usize) -> Result<
             );
         }
     }
-    Ok(times.map(median))
+    Ok(times.into_iter().map(median).collect())
 }
 
 fn median(mut times: Vec<f64>) -> f64 {

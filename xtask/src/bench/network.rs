@@ -22,8 +22,9 @@ const AT_ONCE: usize = 5000;
 pub fn in_a_namespace(guard: &std::path::Path) -> Result<()> {
     crate::shell::need(&[("ip", "iproute2")])?;
     let hosts = tempfile::NamedTempFile::new()?;
-    let mut command = as_root("unshare");
+    let mut command = as_root("env");
     command
+        .args([&format!("PATH={}", std::env::var("PATH")?), "unshare"])
         .args(["--net", "--mount", "sh", "-c", SET_UP])
         .arg(hosts.path())
         .arg(std::env::current_exe()?);
@@ -75,7 +76,7 @@ rules: [{id: it, action: allow, connect: bench.test}]' > named.yaml"#,
         "With {AT_ONCE} connections open after that, the supervisor has peaked at {:.0} MB.",
         guarded[2]
     );
-    Ok(())
+    super::agent::measure(&fixture)
 }
 
 /// The first byte asks for one byte, or for a gigabyte more.
