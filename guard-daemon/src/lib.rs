@@ -1,6 +1,7 @@
 //! All that runs as root: the kernel programs, a cgroup for each run, and the audit store.
 //!
 //! It opens no path that a client names, and judges nothing: a run does not need it to go on.
+//! A standalone run embeds the same service, as its user and with nothing in the kernel.
 
 #![forbid(unsafe_code)]
 
@@ -15,4 +16,4 @@ mod spool;
 pub use feed::Feed;
 pub use kernel::btf::KERNEL_TYPES;
 pub use kernel::proof;
-pub use service::{BUILD, rehearse, serve, serve_one};
+pub use service::{BUILD, NO_PROGRAMS, rehearse, serve, serve_one};

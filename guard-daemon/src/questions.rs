@@ -177,8 +177,10 @@ fn read(file: PathBuf) -> Option<Question> {
 #[test]
 fn an_answer_of_format_1_is_recalled() {
     let folder = tempfile::tempdir().unwrap();
-    let questions =
-        Questions::new(&Layout { runtime: PathBuf::new(), state: folder.path().to_owned() });
+    let questions = Questions::new(&Layout {
+        state: folder.path().into(),
+        ..Layout::standalone(folder.path())
+    });
     let key = "ab".repeat(32);
     let stored = format!(
         r#"{{"format":1,"id":"abababab","run":"r","kind":"exec","target":"/bin/x","argv":["x"],"rule":"q","reason":null,

@@ -17,6 +17,7 @@ use guard_sys::cgroup::Cgroup;
 use guard_sys::files::reserve;
 use guard_sys::process::PidFd;
 use guard_sys::procfs;
+use guard_sys::tag::Tag;
 use serde::{Deserialize, Serialize};
 
 const FORMAT: u32 = 1;
@@ -29,6 +30,14 @@ pub struct RunFile {
     /// With the pid, these tell the supervisor from every other process.
     boot: String,
     supervisor_start: Option<u64>,
+    /// A standalone run has a [`Tag`] instead.
+    #[serde(flatten)]
+    pub kernel: Option<InKernel>,
+}
+
+/// What the kernel has of a run.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct InKernel {
     pub cgroup: Cgroup,
     pub cgroup_id: u64,
     /// The generation of programs that the run is under.
@@ -40,23 +49,33 @@ fn boot() -> String {
 }
 
 impl RunFile {
-    pub fn new(run: LiveRun, cgroup: Cgroup, pins: PathBuf) -> io::Result<Self> {
-        let (supervisor_start, cgroup_id) = (procfs::start_time(run.pid), cgroup.id()?);
-        Ok(Self { format: FORMAT, run, boot: boot(), supervisor_start, cgroup, cgroup_id, pins })
+    pub fn new(run: LiveRun, kernel: Option<InKernel>) -> Self {
+        let supervisor_start = procfs::start_time(run.pid);
+        Self { format: FORMAT, run, boot: boot(), supervisor_start, kernel }
     }
 
-    /// Where the links of its socket programs are pinned.
-    pub fn links(&self) -> PathBuf {
-        crate::kernel::pins::of_run(&self.pins, &self.run.id)
+    pub fn has_processes(&self) -> bool {
+        match &self.kernel {
+            Some(kernel) => kernel.cgroup.has_processes(),
+            None => Tag::of_run(&self.run.id).processes().next().is_some(),
+        }
+    }
+
+    pub fn kill(&self) -> io::Result<()> {
+        let Some(kernel) = &self.kernel else {
+            Tag::of_run(&self.run.id).kill();
+            return Ok(());
+        };
+        kernel.cgroup.kill()
     }
 
     /// Removes its maps, links and cgroup, which must be empty.
     pub fn remove_from_kernel(&self) {
         // After a reboot its cgroup's id may be another run's.
-        if self.boot == boot() {
-            let _ = fs::remove_dir(&self.cgroup.0);
-            crate::kernel::maps::remove(&self.pins, self.cgroup_id);
-            let _ = fs::remove_dir_all(self.links());
+        if let Some(kernel) = self.kernel.as_ref().filter(|_| self.boot == boot()) {
+            let _ = fs::remove_dir(&kernel.cgroup.0);
+            crate::kernel::maps::remove(&kernel.pins, kernel.cgroup_id);
+            let _ = fs::remove_dir_all(crate::kernel::pins::of_run(&kernel.pins, &self.run.id));
         }
     }
 

@@ -92,20 +92,25 @@ impl Chain {
     /// The digest that the kernel will compute if exactly this starts.
     pub fn digest(&self, key: [u64; 2]) -> u64 {
         let (path, argv) = self.last();
-        let mut digest = Digest::new(key);
         let mut arguments = argv.join(&0);
         arguments.push(0);
-        digest.string(&arguments);
-        if path.starts_with(b"/memfd:") {
-            // One name, whatever slashes it holds.
-            digest.string(&path[1..]);
-        } else {
-            path.rsplit(|byte| *byte == b'/')
-                .filter(|name| !name.is_empty())
-                .for_each(|name| digest.string(name));
-        }
-        digest.finish()
+        digest(key, path, &arguments)
     }
+}
+
+/// The digest of a program's path and its arguments, each of which is ended by a zero byte.
+pub fn digest(key: [u64; 2], path: &[u8], arguments: &[u8]) -> u64 {
+    let mut digest = Digest::new(key);
+    digest.string(arguments);
+    if path.starts_with(b"/memfd:") {
+        // One name, whatever slashes it holds.
+        digest.string(&path[1..]);
+    } else {
+        path.rsplit(|byte| *byte == b'/')
+            .filter(|name| !name.is_empty())
+            .for_each(|name| digest.string(name));
+    }
+    digest.finish()
 }
 
 /// The interpreter and its one argument, read as the kernel's `binfmt_script.c` reads them.

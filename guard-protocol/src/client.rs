@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -16,8 +16,8 @@ use nix::sys::socket::{
 };
 use serde::de::DeserializeOwned;
 
-use crate::layout::Layout;
-use crate::request::{Request, Started};
+use crate::layout::{Layout, by_short_path, keeper_of};
+use crate::request::{LiveRun, Request, Started};
 
 /// A daemon that is at work on a request sends a space this often.
 pub const HEARTBEAT: Duration = Duration::from_secs(1);
@@ -32,7 +32,7 @@ pub struct Client {
 
 impl Client {
     pub fn connect(socket: &Path) -> Result<Self> {
-        let dial = || {
+        let dial = |socket: &Path| {
             let stream =
                 unix_socket(AddressFamily::Unix, SockType::Stream, SockFlag::SOCK_CLOEXEC, None)?;
             let stream = UnixStream::from(stream);
@@ -41,12 +41,16 @@ impl Client {
             connect(stream.as_raw_fd(), &UnixAddr::new(socket)?)?;
             io::Result::Ok(stream)
         };
-        let stream = dial().map_err(|error| {
-            let socket = socket.display();
-            anyhow!("no daemon answers at {socket}: {error}\nStart one with `sudo guard daemon`.")
+        let keeper = keeper_of(socket);
+        let stream = by_short_path(socket, dial).map_err(|error| {
+            let fix = match keeper {
+                0 => "\nStart one with `sudo guard daemon`, or do without by passing --standalone.",
+                _ => "",
+            };
+            anyhow!("no daemon answers at {}: {error}{fix}", socket.display())
         })?;
         let peer = getsockopt(&stream, PeerCredentials)?;
-        ensure!(peer.uid() == 0, "what listens at {} is not root's daemon", socket.display());
+        ensure!(peer.uid() == keeper, "what listens at {} is not root's daemon", socket.display());
         Ok(Self { stream, pid: peer.pid() })
     }
 
@@ -60,10 +64,31 @@ impl Client {
     /// Asks the daemon and every embedded one, since each has its own runs' questions.
     pub fn ask_all<T: DeserializeOwned>(layout: &Layout, request: &Request) -> Result<Vec<T>> {
         let embedded: Vec<Self> =
-            layout.embedded_sockets().iter().filter_map(|path| Self::connect(path).ok()).collect();
+            layout.other_sockets().iter().filter_map(|path| Self::connect(path).ok()).collect();
         let daemon = Self::connect(&layout.socket());
-        let daemon = if embedded.is_empty() { Some(daemon?) } else { daemon.ok() };
-        daemon.into_iter().chain(embedded).map(|client| client.ask(request)).collect()
+        let is_needed = embedded.is_empty() && !layout.is_standalone;
+        let daemon = if is_needed { Some(daemon?) } else { daemon.ok() };
+        // An embedded daemon ends with its run, which can be at any moment.
+        let stayed = |it: &Result<T>| !it.as_ref().is_err_and(|error| error.is::<HungUp>());
+        let others = embedded.into_iter().map(|it| it.ask(request)).filter(stayed);
+        daemon.map(|it| it.ask(request)).into_iter().chain(others).collect()
+    }
+
+    /// The live runs, oldest first, each with the socket of a daemon that can stop it.
+    pub fn runs(layout: &Layout) -> Result<Vec<(LiveRun, PathBuf)>> {
+        let ask = |socket: PathBuf| {
+            let runs: Vec<LiveRun> = Self::connect(&socket)?.ask(&Request::Runs)?;
+            anyhow::Ok(Vec::from_iter(runs.into_iter().map(|run| (run, socket.clone()))))
+        };
+        let others = Vec::from_iter(layout.other_sockets().into_iter().flat_map(ask));
+        let mut all = match ask(layout.socket()) {
+            Err(error) if !error.is::<Silent>() && !others.is_empty() => Vec::new(),
+            reply => reply?,
+        };
+        all.extend(others.concat());
+        all.sort_by_key(|it| it.0.started);
+        all.dedup_by(|a, b| a.0.id == b.0.id);
+        Ok(all)
     }
 
     /// Waits for the reply for as long as `is_wanted`, and else hangs up.
@@ -102,7 +127,7 @@ impl Client {
             if poll(&mut [PollFd::new(self.stream.as_fd(), PollFlags::POLLIN)], 50u8) == Ok(1) {
                 let (length, more) =
                     receive_files(self.stream.as_fd(), &mut piece).unwrap_or_default();
-                ensure!(length > 0, "the daemon hung up before it had answered");
+                ensure!(length > 0, HungUp);
                 reply.extend(&piece[..length]);
                 files.extend(more);
                 heard = Instant::now();
@@ -135,3 +160,7 @@ impl Client {
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Silent(String);
+
+#[derive(Debug, thiserror::Error)]
+#[error("the daemon hung up before it had answered")]
+struct HungUp;

@@ -15,11 +15,11 @@ mod request;
 pub use client::{Client, HEARTBEAT, Silent};
 use guard_audit::{Event, Process};
 pub use latency::{BOUNDS, Latency};
-pub use layout::Layout;
+pub use layout::{DAEMON_LOCK, Layout, PINS_LOCK, by_short_path, keeper_of};
 pub use question::{Answer, Question};
 pub use records::Records;
 pub use request::{
-    About, Limits, LiveRun, MAX_REQUEST_BYTES, Request, RunFiles, Started, run_name,
+    About, KernelFiles, Limits, LiveRun, MAX_REQUEST_BYTES, Request, Started, no_such_run, run_name,
 };
 
 /// How the daemon asks a supervisor to reload its policy. No process of a run can send it one.

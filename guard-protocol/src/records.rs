@@ -1,4 +1,4 @@
-//! Where commands get records: root from the store itself, anyone else their own from a daemon.
+//! Where commands get records: a store's owner from the store itself, anyone else from a daemon.
 
 use anyhow::{Result, anyhow};
 use guard_audit::{Filter, Found, Page, Query, Store, Tally};
@@ -18,7 +18,7 @@ impl Records<'_> {
         request: Request,
         read: impl FnOnce(Store) -> Result<T, guard_audit::Error>,
     ) -> Result<T> {
-        if geteuid().is_root() {
+        if self.0.is_standalone || geteuid().is_root() {
             return Ok(Store::read(&self.0.state)?.map(read).transpose()?.unwrap_or_default());
         }
         Client::any(self.0)

@@ -85,16 +85,17 @@ pub struct Limits {
 #[derive(Serialize, Deserialize)]
 pub struct Started<F> {
     pub id: String,
-    pub cgroup: PathBuf,
     /// Why there is no `lsm` engine. If there is one, it may yet turn out not to work.
     pub lsm: Result<(), String>,
-    pub files: RunFiles<F>,
+    pub spool: F,
+    /// A standalone run has none.
+    pub kernel: Option<KernelFiles<F>>,
 }
 
-/// What a run's supervisor is handed.
+/// What root's daemon hands to a run's supervisor.
 #[derive(Serialize, Deserialize)]
-pub struct RunFiles<F> {
-    pub spool: F,
+pub struct KernelFiles<F> {
+    pub cgroup: PathBuf,
     /// `cgroup.kill` and `cgroup.freeze`.
     pub kill_switch: F,
     pub freezer: F,
@@ -131,18 +132,20 @@ impl Started<usize> {
 
 impl<F> Started<F> {
     fn try_map<T, E>(self, mut turn: impl FnMut(F) -> Result<T, E>) -> Result<Started<T>, E> {
-        let RunFiles { spool, kill_switch, freezer, pins, moved, table, ring, reads } = self.files;
-        let files = RunFiles {
-            spool: turn(spool)?,
-            kill_switch: turn(kill_switch)?,
-            freezer: turn(freezer)?,
-            pins: turn(pins)?,
-            moved: turn(moved)?,
-            table: turn(table)?,
-            ring: turn(ring)?,
-            reads: reads.map(turn).transpose()?,
-        };
-        Ok(Started { id: self.id, cgroup: self.cgroup, lsm: self.lsm, files })
+        let spool = turn(self.spool)?;
+        let kernel = self.kernel.map(|it| {
+            Ok(KernelFiles {
+                cgroup: it.cgroup,
+                kill_switch: turn(it.kill_switch)?,
+                freezer: turn(it.freezer)?,
+                pins: turn(it.pins)?,
+                moved: turn(it.moved)?,
+                table: turn(it.table)?,
+                ring: turn(it.ring)?,
+                reads: it.reads.map(turn).transpose()?,
+            })
+        });
+        Ok(Started { id: self.id, lsm: self.lsm, spool, kernel: kernel.transpose()? })
     }
 }
 
@@ -164,4 +167,8 @@ pub fn run_name(name: &str) -> Result<String, String> {
         true => Ok(name.to_owned()),
         false => Err("a run's name is 1 to 64 characters, with no control characters".to_owned()),
     }
+}
+
+pub fn no_such_run(name: &str) -> String {
+    format!("you have no live run called {}. See `guard ps`", guard_text::escape_for_terminal(name))
 }

@@ -25,6 +25,8 @@ pub struct Explanations {
     state: Mutex<(HashSet<u64>, VecDeque<String>)>,
     /// The lines that no hook has passed to the model yet.
     untold: Mutex<VecDeque<String>>,
+    /// With the pid of each, the newest first.
+    undelivered: Mutex<VecDeque<(u32, String)>>,
     hasher: RandomState,
 }
 
@@ -71,9 +73,25 @@ impl Explanations {
         if !is_printed {
             return;
         }
-        let _ = PidFd::of_process(process.pid as i32)
-            .and_then(|it| it.copy_fd(2))
-            .map(|stderr| write_if_harmless(stderr, line.as_bytes()));
+        if guard_sys::process::can_copy_fds() {
+            let stderr = PidFd::of_process(process.pid as i32).and_then(|it| it.copy_fd(2));
+            let _ = stderr.map(|it| write_if_harmless(it, line.as_bytes()));
+        } else {
+            let mut undelivered = self.undelivered.lock().unwrap();
+            undelivered.push_front((process.pid, line));
+            undelivered.truncate(LATEST);
+        }
+    }
+
+    /// What is left to write to a process's standard error, where no copy of that could be had.
+    pub fn undelivered(
+        &self,
+        pid: impl Fn() -> u32,
+    ) -> Option<impl FnOnce(OwnedFd) + Send + 'static> {
+        let mut all = self.undelivered.lock().unwrap();
+        let text: String = all.iter().rev().filter(|it| it.0 == pid()).map(|it| &*it.1).collect();
+        all.retain(|it| it.0 != pid());
+        (!text.is_empty()).then_some(move |stderr| _ = write_if_harmless(stderr, text.as_bytes()))
     }
 
     /// Each is given once.

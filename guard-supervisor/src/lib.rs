@@ -18,7 +18,7 @@ mod state;
 mod tracer;
 mod workers;
 
-pub use handlers::filter;
+pub use handlers::Traps;
 pub use inherited::Inherited;
 pub use kernel::reads::{KernelReads, ReadRules};
 pub use state::{Setup, Supervisor};

@@ -48,6 +48,9 @@ pub fn facts_of(run: &Run, thread: i32) -> u64 {
         let (word, bit) = Table::tampered_bit(start);
         run.containment().table().tampered[word].load(SeqCst) & bit != 0
     });
+    // With no kernel program, only the tracer sees how a program was started.
+    let is_tampered = is_tampered
+        || run.containment().unaided().is_some() && !crate::tracer::is_traced_here(thread);
     let program = std::fs::read_link(format!("/proc/{thread}/exe")).ok();
     let program = program.as_ref().map(|path| path.as_os_str().as_bytes());
     // A file that has been deleted may have been anything, so it gets no exemption.

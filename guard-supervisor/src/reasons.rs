@@ -24,3 +24,6 @@ pub const PUBLIC_FILES: [&str; 15] = [
     "children",
     "current",
 ];
+
+pub const CHANGED_COMMAND: &str =
+    "The command changed after it was judged, so it was killed before it ran.";

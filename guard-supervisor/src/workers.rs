@@ -8,7 +8,6 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use guard_sys::signal::{INTERRUPT, catch_interrupts};
-use nix::sched::{CloneFlags, unshare};
 use nix::sys::pthread::pthread_kill;
 
 use crate::call::{Call, Callers, interruption};
@@ -25,21 +24,28 @@ const TIMED_ONE_IN: u64 = 17;
 /// Starts answering a run's calls, on other threads, for the rest of this process's life.
 pub fn start(setup: Setup) -> anyhow::Result<&'static Supervisor> {
     catch_interrupts()?;
-    let trapped =
-        handlers::trapped(crate::sandbox::landlock::scopes_signals(), setup.reads.is_some());
+    let traps = handlers::Traps {
+        scopes_signals: crate::sandbox::landlock::scopes_signals(),
+        kernel_judges_reads: setup.reads.is_some(),
+        is_standalone: setup.run.containment().unaided().is_some(),
+        has_labels: !setup.run.policy().all_labels().is_empty(),
+    };
+    let trapped = traps.trapped();
     let supervisor = &*Box::leak(Box::new(Supervisor::new(setup, trapped, work)?));
-    let Supervisor { run, sockets, events, .. } = supervisor;
-    run.close_connections_with(|run| handlers::forbidden_connections(run, sockets));
+    let Supervisor { run, events, .. } = supervisor;
+    run.close_connections_with(|_| handlers::forbidden_connections(supervisor));
     supervisor.pool.wanted.store(1, SeqCst);
     add_worker(supervisor)?;
     thread::Builder::new().name("watchdog".into()).spawn(|| watch(supervisor))?;
-    thread::Builder::new().name("kernel events".into()).spawn(|| events.keep_recording())?;
+    if let Some(events) = events {
+        thread::Builder::new().name("kernel events".into()).spawn(|| events.keep_recording())?;
+    }
     Ok(supervisor)
 }
 
 fn work(supervisor: &'static Supervisor) {
     let Supervisor { pool, run, listener, table, .. } = supervisor;
-    unshare(CloneFlags::CLONE_FS).expect("a thread can have its own umask and working folder");
+    crate::call::FsState::make_own();
     let mut callers = Callers::default();
     while let Some(trap) = listener.receive() {
         if pool.answered.load(Relaxed).is_multiple_of(TIMED_ONE_IN) {

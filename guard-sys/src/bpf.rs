@@ -67,3 +67,10 @@ pub fn attach_modify_return(
     // SAFETY: the fields are a path, which outlives the call, and a descriptor with no flags.
     Errno::result(unsafe { bpf(bpf_cmd::BPF_OBJ_PIN, &fields) }).map(drop)
 }
+
+/// Whether this process has root's full rights over eBPF, which root in a container lacks.
+pub fn is_permitted() -> bool {
+    // SAFETY: the fields are an id to start after, and room for the next, of which there is none.
+    let status = unsafe { bpf(bpf_cmd::BPF_PROG_GET_NEXT_ID, &[i32::MAX as u32 - 1, 0]) };
+    Errno::result(status) == Err(Errno::ENOENT)
+}

@@ -16,3 +16,4 @@ pub mod signal;
 pub mod socket;
 pub mod start;
 pub mod table;
+pub mod tag;

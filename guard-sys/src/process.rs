@@ -98,7 +98,11 @@ pub fn forgo_capabilities() -> nix::Result<()> {
         // SAFETY: these requests take plain numbers.
         Errno::result(unsafe { libc::prctl(request, value, 0, 0, 0) })
     };
-    prctl(libc::PR_SET_SECUREBITS, NO_ROOT_AND_LOCKED)?;
+    match prctl(libc::PR_SET_SECUREBITS, NO_ROOT_AND_LOCKED) {
+        // A container may have taken away the capability that this needs.
+        Err(Errno::EPERM) => return nix::sys::prctl::set_no_new_privs(),
+        outcome => outcome?,
+    };
     match (0..).find_map(|capability| prctl(libc::PR_CAPBSET_DROP, capability).err()) {
         Some(Errno::EINVAL) | None => Ok(()),
         Some(error) => Err(error),
@@ -175,4 +179,13 @@ pub fn wait_for_any() -> nix::Result<(i32, i32)> {
     let (mut status, options) = (0, libc::WUNTRACED | libc::WCONTINUED | libc::__WALL);
     // SAFETY: the call writes one integer.
     Errno::result(unsafe { libc::waitpid(-1, &mut status, options) }).map(|pid| (pid, status))
+}
+
+/// Whether [`PidFd::copy_fd`] is allowed at all. Docker's default filter refuses it.
+pub fn can_copy_fds() -> bool {
+    static ANSWER: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
+        let own = PidFd::of_process(std::process::id() as i32);
+        !matches!(own.and_then(|it| it.copy_fd(-1)), Err(Errno::EPERM | Errno::ENOSYS))
+    });
+    *ANSWER
 }

@@ -132,3 +132,19 @@ pub fn shared_mappings(pid: i32) -> Vec<u64> {
     };
     maps.split(|byte| *byte == b'\n').filter_map(inode).collect()
 }
+
+/// The numbers in a folder such as `/proc`, or a process's `task` or `fd`.
+pub fn numbers(folder: &str) -> impl Iterator<Item = i32> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter_map(|it| it.file_name().to_str()?.parse().ok())
+}
+
+/// What a thread's descriptor leads to.
+pub fn file(thread: i32, fd: i32) -> nix::Result<nix::sys::stat::FileStat> {
+    nix::sys::stat::stat(&*format!("/proc/{thread}/fd/{fd}"))
+}
+
+/// The flags with which it is open.
+pub fn file_flags(thread: i32, fd: i32) -> Option<i32> {
+    Fields::read(&format!("/proc/{thread}/fdinfo/{fd}")).number("flags", 8).map(|it| it as i32)
+}

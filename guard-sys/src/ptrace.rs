@@ -16,8 +16,9 @@ pub enum Resume {
 }
 
 /// Traces a process and all that it starts. They are killed if this thread ends.
-pub fn seize(pid: i32) -> nix::Result<()> {
-    request(libc::PTRACE_SEIZE, pid, guard_common::reads::TRACER_OPTIONS as i32)
+pub fn seize(pid: i32, stops_at_exec: bool) -> nix::Result<()> {
+    let more = if stops_at_exec { libc::PTRACE_O_TRACEEXEC } else { 0 };
+    request(libc::PTRACE_SEIZE, pid, guard_common::reads::TRACER_OPTIONS as i32 | more)
 }
 
 /// Whether the signal that a thread has stopped for is the kernel's own, and not a process's.
@@ -56,4 +57,14 @@ pub fn registers(thread: i32) -> nix::Result<user_regs_struct> {
 pub fn set_registers(thread: i32, all: &user_regs_struct) -> nix::Result<()> {
     // SAFETY: the request reads that structure.
     Errno::result(unsafe { libc::ptrace(libc::PTRACE_SETREGS, thread, 0usize, all) }).map(drop)
+}
+
+/// Sets the signals that a stopped thread blocks, and returns those that it did.
+pub fn swap_signal_mask(thread: i32, mask: u64) -> nix::Result<u64> {
+    let (mut former, size) = (0u64, size_of::<u64>());
+    // SAFETY: the requests write and read a mask of the size that they are given.
+    unsafe {
+        Errno::result(libc::ptrace(libc::PTRACE_GETSIGMASK, thread, size, &mut former))?;
+        Errno::result(libc::ptrace(libc::PTRACE_SETSIGMASK, thread, size, &mask)).map(|_| former)
+    }
 }

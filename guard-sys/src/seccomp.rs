@@ -14,6 +14,10 @@ pub const ERESTARTSYS: i32 = 512;
 pub const ERESTARTNOINTR: i32 = 513;
 pub const ERESTARTNOHAND: i32 = 514;
 
+/// A filter that changes nothing.
+pub const ALLOW_ALL: [libc::sock_filter; 1] =
+    [libc::sock_filter { code: libc::BPF_RET as u16, jt: 0, jf: 0, k: libc::SECCOMP_RET_ALLOW }];
+
 /// Puts this thread and its future children under a filter, and returns the listener.
 pub fn install(program: &[libc::sock_filter]) -> nix::Result<OwnedFd> {
     let len = program.len().try_into().map_err(|_| Errno::EINVAL)?;
@@ -93,7 +97,7 @@ impl Listener {
                     arguments: trap.data.args,
                 });
             }
-            if self.state().contains(PollFlags::POLLHUP) {
+            if self.is_deserted() {
                 return None;
             }
         }
@@ -126,6 +130,23 @@ impl Listener {
     /// Whether some call has not been received yet.
     pub fn has_backlog(&self) -> bool {
         self.state().contains(PollFlags::POLLIN)
+    }
+
+    /// Puts a file at this number among the descriptors of a caller that goes on waiting.
+    pub fn place(&self, id: u64, file: BorrowedFd, number: u32) -> nix::Result<()> {
+        let mut request = libc::seccomp_notif_addfd {
+            id,
+            flags: libc::SECCOMP_ADDFD_FLAG_SETFD as u32,
+            srcfd: file.as_raw_fd() as u32,
+            newfd: number,
+            newfd_flags: 0,
+        };
+        self.request(libc::SECCOMP_IOCTL_NOTIF_ADDFD, &mut request)
+    }
+
+    /// Whether no process is left under the filter.
+    pub fn is_deserted(&self) -> bool {
+        self.state().contains(PollFlags::POLLHUP)
     }
 
     fn hand_over(&self, id: u64, file: BorrowedFd, close_on_exec: bool) -> nix::Result<()> {

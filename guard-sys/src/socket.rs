@@ -128,3 +128,45 @@ pub fn unsent(socket: BorrowedFd) -> nix::Result<i32> {
     Errno::result(unsafe { libc::ioctl(socket.as_raw_fd(), libc::TIOCOUTQ, &mut bytes) })
         .map(|_| bytes)
 }
+
+/// What came with a datagram.
+pub struct Received {
+    /// With `MSG_TRUNC` it can be more than was stored.
+    pub length: usize,
+    pub from: Vec<u8>,
+    pub control: Vec<u8>,
+    pub flags: i32,
+}
+
+/// `recvmsg`, for a socket that passes no descriptors.
+pub fn receive(
+    socket: BorrowedFd,
+    data: &mut [u8],
+    control_bytes: usize,
+    flags: i32,
+) -> nix::Result<Received> {
+    let (mut from, mut control) = (vec![0u8; ADDRESS_BYTES], vec![0u8; control_bytes]);
+    let mut piece = libc::iovec { iov_base: data.as_mut_ptr().cast(), iov_len: data.len() };
+    // SAFETY: all zeros is an empty message.
+    let mut message: libc::msghdr = unsafe { std::mem::zeroed() };
+    (message.msg_name, message.msg_namelen) = (from.as_mut_ptr().cast(), from.len() as u32);
+    (message.msg_iov, message.msg_iovlen) = (&mut piece, 1);
+    (message.msg_control, message.msg_controllen) =
+        (control.as_mut_ptr().cast(), control.len() as _);
+    // SAFETY: the kernel writes only to the buffers, whose lengths it is given, during the call.
+    let length = Errno::result(unsafe { libc::recvmsg(socket.as_raw_fd(), &mut message, flags) })?;
+    from.truncate(message.msg_namelen as usize);
+    control.truncate(message.msg_controllen as _);
+    Ok(Received { length: length as usize, from, control, flags: message.msg_flags })
+}
+
+/// `accept4`, with the peer's address as bytes.
+pub fn accept(socket: BorrowedFd, flags: i32) -> nix::Result<(OwnedFd, Vec<u8>)> {
+    let (mut from, mut size) = (vec![0u8; ADDRESS_BYTES], ADDRESS_BYTES as u32);
+    let flags = flags | libc::SOCK_CLOEXEC;
+    // SAFETY: the kernel writes no more than `size` bytes.
+    let fd =
+        unsafe { libc::accept4(socket.as_raw_fd(), from.as_mut_ptr().cast(), &mut size, flags) };
+    from.truncate(size as usize);
+    Ok((crate::process::new_fd(fd.into())?, from))
+}

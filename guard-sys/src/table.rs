@@ -42,6 +42,14 @@ pub fn map<T: Plain>(map: OwnedFd, fill: impl FnOnce(&mut T)) -> nix::Result<&'s
     Ok(value)
 }
 
+/// The same for a value that no kernel program sees.
+pub fn private<T: Plain>(fill: impl FnOnce(&mut T)) -> &'static T {
+    // SAFETY: any bits are valid, and so zeros are.
+    let value = Box::leak(unsafe { Box::<T>::new_zeroed().assume_init() });
+    fill(value);
+    value
+}
+
 /// A run's [`Reads`], for all the supervisor's threads.
 pub struct SharedReads(&'static Reads, Mutex<()>);
 

@@ -12,8 +12,18 @@ use guard_undo::Step;
 
 /// Runs an AI agent, or any command, under a policy for files, commands and connections.
 #[derive(Parser)]
-#[command(name = "guard", version, defer = true)]
+#[command(name = "guard", version)]
 #[command(after_help = "GUARD_DIR moves the daemon's socket, store and pins under one folder.")]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Cli,
+    /// Use no daemon, and your own store, even where a daemon is set up [env: GUARD_STANDALONE=1]
+    #[arg(long, global = true)]
+    pub standalone: bool,
+}
+
+#[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Cli {
     /// Run a command under a policy
     #[command(

@@ -11,6 +11,7 @@ mod cli;
 mod commands;
 mod gateway;
 mod launch;
+mod layout;
 mod requirements;
 mod scan;
 
@@ -24,7 +25,7 @@ use guard_protocol::{Answer, Layout};
 use guard_sys::privileges;
 use guard_text::{say, tell};
 
-use crate::cli::{Cli, Hook};
+use crate::cli::{Arguments, Cli, Hook};
 use crate::commands::approvals;
 
 fn main() -> ExitCode {
@@ -48,23 +49,24 @@ fn main() -> ExitCode {
         Some(proof::NAME) => return ExitCode::from(u8::from(!proof::be_refused())),
         _ => {}
     }
-    let (is_run, failure) = match std::env::args_os().nth(1).unwrap_or_default().to_str() {
+    let word = std::env::args_os().skip(1).find(|it| it != "--standalone");
+    let (is_run, failure) = match word.clone().unwrap_or_default().to_str() {
         Some("run") => (true, launch::FAILED),
         Some("scan") => (false, scan::FAILED),
         Some("hook") => (false, hook::FAILED),
         _ => (false, 1),
     };
-    let cli = match Cli::try_parse() {
+    let cli = match Arguments::try_parse() {
         Ok(cli) => cli,
         Err(error) => {
-            let word = std::env::args_os().nth(1).map(|it| it.to_string_lossy().into_owned());
+            let word = word.map(|it| it.to_string_lossy().into_owned());
             let is_program = |it: &String| {
                 guard_host::profile_of(it.as_ref()).is_some()
                     || guard_host::find_program(it.as_ref()).is_some()
             };
             match word.filter(|it| {
                 error.kind() == clap::error::ErrorKind::InvalidSubcommand
-                    && Cli::command().find_subcommand(it).is_none()
+                    && Arguments::command().find_subcommand(it).is_none()
                     && is_program(it)
             }) {
                 Some(word) => say!(
@@ -96,8 +98,8 @@ fn main() -> ExitCode {
     }))
 }
 
-fn execute(cli: Cli) -> anyhow::Result<u8> {
-    let layout = Layout::from_environment()?;
+fn execute(Arguments { command: cli, standalone }: Arguments) -> anyhow::Result<u8> {
+    let choice = layout::Choice::new(standalone)?;
     match cli {
         // These act on a run's files or speak for its user, and so have no more rights than it.
         Cli::Console(_) | Cli::Log(_) | Cli::Diff(_) | Cli::Undo(_) => privileges::drop_all()?,
@@ -108,13 +110,33 @@ fn execute(cli: Cli) -> anyhow::Result<u8> {
         | Cli::Policy(_)
         | Cli::Completions { .. }
         | Cli::ManPages { .. } => privileges::leave_sudo()?,
+        Cli::Daemon { .. } | Cli::Exporter => {}
+        _ if choice.is_standalone() => privileges::drop_all()?,
         // The rest set the daemon up, or show root the runs of all users.
         _ => {}
     }
+    let layout = || choice.layout();
+    // These ask a daemon even while no run is live.
+    let _own_daemon = match cli {
+        Cli::Ps { .. }
+        | Cli::Stop { .. }
+        | Cli::Approvals { remembered: true, .. }
+        | Cli::Forget { .. }
+        | Cli::Console(_)
+        | Cli::Gateway(_)
+            if choice.is_standalone() =>
+        {
+            Some(launch::Embedded::ready(&layout()?)?)
+        }
+        _ => None,
+    };
     match cli {
-        Cli::Run(options) => return launch::run(&layout, options),
+        Cli::Run(options) => {
+            choice.note().into_iter().for_each(|note| say!("{note}"));
+            return launch::run(&layout()?, options);
+        }
         Cli::Scan(options) => return scan::run(options),
-        Cli::Gateway(options) => gateway::run(&layout, &options)?,
+        Cli::Gateway(options) => gateway::run(&layout()?, &options)?,
         Cli::Hook(Hook::ClaudeCode(rules)) => hook::run(Agent::ClaudeCode, rules.into())?,
         Cli::Hook(Hook::Codex(rules)) => hook::run(Agent::Codex, rules.into())?,
         Cli::Hook(Hook::Install { place, policy }) => {
@@ -122,33 +144,33 @@ fn execute(cli: Cli) -> anyhow::Result<u8> {
         }
         Cli::Hook(Hook::Uninstall(place)) => hook::install::uninstall(&place.into())?,
         Cli::Console(options) => guard_console::run(
-            layout,
+            layout()?,
             &options.listen,
             options.policy.as_deref(),
             !options.no_open,
         )?,
-        Cli::Doctor { json } => return commands::doctor::run(&layout, json),
+        Cli::Doctor { json } => return commands::doctor::run(&layout()?, json),
         Cli::Daemon { audit_size, config, check: false, test: false } => {
-            guard_daemon::serve(layout, audit_size, config.as_deref())?
+            guard_daemon::serve(Layout::from_environment()?, audit_size, config.as_deref())?
         }
         Cli::Daemon { config, test, .. } => commands::export::check(config.as_deref(), test)?,
         Cli::Exporter => commands::export::serve()?,
-        Cli::Audit(options) => commands::audit::run(&layout, &options)?,
+        Cli::Audit(options) => commands::audit::run(&layout()?, &options)?,
         Cli::Policy(command) => return commands::policy::run(command),
-        Cli::Ps { json } => commands::runs::list(&layout, json)?,
-        Cli::Reload { run } => commands::runs::reload(&layout, run)?,
-        Cli::Approvals { watch: true, json, .. } => approvals::watch(&layout, json)?,
-        Cli::Approvals { remembered: true, json, .. } => approvals::remembered(&layout, json)?,
-        Cli::Approvals { json, .. } => approvals::list(&layout, json)?,
-        Cli::Approve { id, scope } => approvals::answer(&layout, id, scope.into())?,
-        Cli::Reject { id } => approvals::answer(&layout, id, Answer::No)?,
-        Cli::Forget { id, .. } => approvals::forget(&layout, id)?,
-        Cli::Allow(options) => return commands::allow::run(&layout, options),
-        Cli::Why => commands::why::run(&layout)?,
+        Cli::Ps { json } => commands::runs::list(&layout()?, json)?,
+        Cli::Reload { run } => commands::runs::reload(&layout()?, run)?,
+        Cli::Approvals { watch: true, json, .. } => approvals::watch(&layout()?, json)?,
+        Cli::Approvals { remembered: true, json, .. } => approvals::remembered(&layout()?, json)?,
+        Cli::Approvals { json, .. } => approvals::list(&layout()?, json)?,
+        Cli::Approve { id, scope } => approvals::answer(&layout()?, id, scope.into())?,
+        Cli::Reject { id } => approvals::answer(&layout()?, id, Answer::No)?,
+        Cli::Forget { id, .. } => approvals::forget(&layout()?, id)?,
+        Cli::Allow(options) => return commands::allow::run(&layout()?, options),
+        Cli::Why => commands::why::run(&layout()?)?,
         Cli::Log(options) => commands::log::run(&options)?,
         Cli::Diff(options) => commands::undo::diff(&options)?,
         Cli::Undo(options) => return commands::undo::undo(&options),
-        Cli::Stop { run } => commands::runs::stop(&layout, run)?,
+        Cli::Stop { run } => commands::runs::stop(&layout()?, run)?,
         Cli::Completions { shell } => commands::manual::completions(shell)?,
         Cli::ManPages { folder } => commands::manual::pages(&folder)?,
     }

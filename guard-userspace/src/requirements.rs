@@ -3,7 +3,13 @@
 use guard_daemon::KERNEL_TYPES;
 use guard_supervisor::sandbox::landlock::NEEDED_ABI;
 use guard_sys::{cgroup, process, seccomp};
+use nix::errno::Errno;
+use nix::sys::wait::{WaitStatus, waitpid};
 use serde::Serialize;
+
+pub const LISTENER_TAKEN: &str =
+    "another program holds the one seccomp listener that a process can have";
+pub const FREE_THE_LISTENER: &str = "On WSL2, mirrored networking holds it: set `networkingMode=nat` in .wslconfig, and run `wsl --shutdown`. Elsewhere, start guard outside the sandbox or container that holds it.";
 
 #[derive(Serialize)]
 pub struct Check {
@@ -21,10 +27,9 @@ impl Check {
     }
 }
 
-/// The checks that any user can make, quickly enough for every launch.
-pub fn of_the_kernel() -> Vec<Check> {
-    let (notifies, abi, tree) = (seccomp::is_offered(), process::landlock_abi(), cgroup::tree());
-    let has_types = std::path::Path::new(KERNEL_TYPES).exists();
+/// What every run needs. Any user can check it, quickly enough for every launch.
+pub fn of_a_run() -> Vec<Check> {
+    let (notifies, abi) = (seccomp::is_offered(), process::landlock_abi());
     let scope = guard_sys::procfs::read("/proc/sys/kernel/yama/ptrace_scope", 1)
         .first()
         .map_or(0, |digit| digit - b'0');
@@ -43,8 +48,24 @@ pub fn of_the_kernel() -> Vec<Check> {
             "Landlock",
             abi >= NEEDED_ABI,
             if abi == 0 { "it is off".to_owned() } else { format!("ABI {abi}") },
-            "Use Linux 6.1 or later, and add `landlock` to the `lsm=` boot setting. Runs cannot be nested.",
+            "Use Linux 6.1 or later, and add `landlock` to the `lsm=` boot setting. In a container, allow the `landlock_*` calls, as Docker 23 does. Runs cannot be nested.",
         ),
+        Check::new(
+            "ptrace scope",
+            scope <= 1,
+            format!(
+                "Yama is at {scope}, so a process {} read its children's memory",
+                if scope <= 1 { "may" } else { "may not" }
+            ),
+            "Run `sudo sysctl kernel.yama.ptrace_scope=1`. From 3, that takes a reboot.",
+        ),
+    ]
+}
+
+/// What root's daemon needs besides.
+pub fn of_a_daemon() -> Vec<Check> {
+    let (tree, has_types) = (cgroup::tree(), std::path::Path::new(KERNEL_TYPES).exists());
+    vec![
         Check::new(
             "cgroup v2",
             tree.is_ok(),
@@ -57,16 +78,23 @@ pub fn of_the_kernel() -> Vec<Check> {
             format!("{} {}", KERNEL_TYPES, if has_types { "is there" } else { "is missing" }),
             "Use a kernel built with CONFIG_DEBUG_INFO_BTF, as those of the main distributions are.",
         ),
-        Check::new(
-            "ptrace scope",
-            scope <= 1,
-            format!(
-                "{scope}: a process {} read its children's memory",
-                if scope <= 1 { "may" } else { "may not" }
-            ),
-            "Run `sudo sysctl kernel.yama.ptrace_scope=1`. From 3, that takes a reboot.",
-        ),
     ]
+}
+
+/// Whether a run's filter could be given a listener, of which a process can have only one.
+pub fn of_the_listener() -> Check {
+    let attempt = || {
+        let _ = nix::sys::prctl::set_no_new_privs();
+        i32::from(seccomp::install(&seccomp::ALLOW_ALL).is_err_and(|it| it == Errno::EBUSY))
+    };
+    let status = process::fork(attempt).and_then(|child| waitpid(child, None));
+    let is_free = !matches!(status, Ok(WaitStatus::Exited(_, 1)));
+    Check::new(
+        "listener",
+        is_free,
+        if is_free { "it is free" } else { LISTENER_TAKEN },
+        FREE_THE_LISTENER,
+    )
 }
 
 /// The boot setting that turns the BPF LSM on, and keeps the modules that are on now.

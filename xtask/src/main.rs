@@ -17,7 +17,7 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Build guard and run a command under it, with no daemon to start
+    /// Build guard and run a command under it, with no root and no daemon
     Run {
         /// What `guard run` takes: its flags, then the command
         #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
@@ -25,16 +25,13 @@ enum Task {
     },
     /// Run every test; those of the real binary run as root, through sudo
     Test {
-        /// Only tests whose names contain this
-        filter: Option<String>,
+        #[command(flatten)]
+        selection: tasks::Selection,
         #[command(flatten)]
         guest: guest::Choice,
         /// In a guest, the engine that every run must get [default: lsm]
         #[arg(long, requires = "kernel")]
         engine: Option<String>,
-        /// Of the tests of the real binary, only those that a kernel's boot settings, its version or the engine can change
-        #[arg(long, value_parser = ["boot", "version", "engine"])]
-        set: Option<String>,
     },
     /// Run a command as root in QEMU, under another kernel
     Guest {
@@ -55,7 +52,7 @@ enum Task {
     Skips { log: std::path::PathBuf },
     /// Time ordinary work unguarded, under bubblewrap and under guard
     Bench(bench::Options),
-    /// Build the .deb and the tarball in target/dist; with --kernel, try them under systemd in QEMU
+    /// Build the .deb, the tarball and the wheel in target/dist; with --kernel, try the first two under systemd in QEMU
     Dist(guest::Choice),
 }
 
@@ -69,19 +66,15 @@ fn main() -> ExitCode {
 fn perform() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Run { arguments } => tasks::run(&arguments),
-        Task::Test { filter, guest, engine, set } => {
-            let selection: Vec<String> = filter.into_iter().collect();
-            match guest.kernel {
-                None => tasks::test(&selection, set.as_deref()),
-                Some(kernel) => tasks::test_in_guest(
-                    &selection,
-                    set.as_deref(),
-                    &kernel,
-                    &guest.boot,
-                    engine.as_deref().unwrap_or("lsm"),
-                ),
-            }
-        }
+        Task::Test { selection, guest, engine } => match guest.kernel {
+            None => tasks::test(&selection),
+            Some(kernel) => tasks::test_in_guest(
+                &selection,
+                &kernel,
+                &guest.boot,
+                engine.as_deref().unwrap_or("lsm"),
+            ),
+        },
         Task::Guest { guest, command } => guest::run(
             &guest.kernel.unwrap_or_default(),
             &guest.boot,

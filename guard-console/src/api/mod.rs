@@ -55,7 +55,7 @@ impl Console {
 
     /// With no daemon, none are known.
     fn live_runs(&self) -> Vec<LiveRun> {
-        Client::any(&self.layout).and_then(|it| it.ask(&Request::Runs)).unwrap_or_default()
+        Client::runs(&self.layout).into_iter().flatten().map(|it| it.0).collect()
     }
 }
 

@@ -41,6 +41,16 @@ pub fn create(pid: i32, name: &str, limits: &Limits) -> Result<Cgroup> {
     Ok(Cgroup(path))
 }
 
+/// Fails if there is a limit that only a cgroup can enforce.
+pub fn needs_none(limits: &Limits) -> Result<()> {
+    let Some((name, ..)) = settings(limits).into_iter().find(|it| it.2.is_some()) else {
+        return Ok(());
+    };
+    anyhow::bail!(
+        "the limit on `{name}` needs a cgroup, which a standalone run lacks. Remove the limit from the policy, or use the daemon: `sudo guard daemon`"
+    )
+}
+
 /// The policy's name for each, the controller, and the value if there is one.
 fn settings(limits: &Limits) -> [(&'static str, &'static str, Option<u64>); 3] {
     let cpu = limits.cpus.map(|cpus| (cpus * CPU_PERIOD as f64) as u64);

@@ -69,7 +69,7 @@ impl Generation {
 }
 
 fn lock(layout: &Layout) -> Result<File> {
-    let file = layout.lock_file("pins.lock")?;
+    let file = layout.lock_file(guard_protocol::PINS_LOCK)?;
     file.lock()?;
     Ok(file)
 }

@@ -118,8 +118,7 @@ impl State {
 }
 
 fn status(daemon: &Daemon) -> Status {
-    let live_runs =
-        RunFile::all(&daemon.layout).iter().filter(|it| it.cgroup.has_processes()).count();
+    let live_runs = RunFile::all(&daemon.layout).iter().filter(|it| it.has_processes()).count();
     Status { live_runs, latency: daemon.latency.lock().unwrap().clone() }
 }
 

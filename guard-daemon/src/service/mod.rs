@@ -28,6 +28,9 @@ use crate::{config, questions};
 /// A supervisor shares memory with the daemon's kernel programs, so they must be of one build.
 pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("GUARD_OBJECT_DIGEST"));
 
+/// Why a standalone run has no `lsm` engine.
+pub const NO_PROGRAMS: &str = "a standalone run has no program in the kernel";
+
 /// How often the daemon looks for runs whose embedded daemon has died.
 const ADOPTION: Duration = Duration::from_secs(2);
 /// How long a daemon that is leaving waits for ended runs to be cleared away.
@@ -35,7 +38,8 @@ const FAREWELL: Duration = Duration::from_secs(20);
 
 struct Daemon {
     layout: Layout,
-    generation: pins::Generation,
+    /// A standalone daemon has no kernel programs.
+    generation: Option<pins::Generation>,
     store: Mutex<Store>,
     latency: Mutex<guard_protocol::Latency>,
     watches: watch::Watches,
@@ -46,12 +50,19 @@ struct Daemon {
     proof: OnceLock<Result<(), String>>,
 }
 
+impl Daemon {
+    /// Where its kernel programs are pinned, or why it has none.
+    fn pins(&self) -> Result<&Path, String> {
+        self.generation.as_ref().map(|it| &*it.pins).ok_or_else(|| NO_PROGRAMS.to_owned())
+    }
+}
+
 /// `guard daemon`: serves until a signal asks it to stop. Live runs go on without it.
 pub fn serve(layout: Layout, audit_size: Option<u64>, config: Option<&Path>) -> Result<()> {
     ensure!(nix::unistd::geteuid().is_root(), "the daemon needs root: run `sudo guard daemon`");
     let config = config::ConfigFile::find(config)?;
     layout.create()?;
-    let only = layout.lock_file("daemon.lock")?;
+    let only = layout.lock_file(guard_protocol::DAEMON_LOCK)?;
     ensure!(
         only.try_lock().is_ok(),
         "a daemon is running already at {}",
@@ -83,7 +94,7 @@ pub fn serve(layout: Layout, audit_size: Option<u64>, config: Option<&Path>) -> 
             _ = interrupt.recv() => Ok(()),
             _ = hangup.recv() => Ok(()),
             () = adopt => Ok(()),
-            failed = programs::relay_log(&daemon.generation.pins) => failed,
+            failed = programs::relay_log(daemon.pins().map_err(anyhow::Error::msg)?) => failed,
         }
     })
 }
@@ -124,7 +135,8 @@ fn run(
     nix::sys::stat::umask(nix::sys::stat::Mode::from_bits_truncate(0o077));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let store = Mutex::new(Store::open(&layout.state)?);
-    let generation = pins::Generation::acquire(&layout)?;
+    let generation =
+        (!layout.is_standalone).then(|| pins::Generation::acquire(&layout)).transpose()?;
     let daemon = Arc::new(Daemon {
         questions: questions::Questions::new(&layout),
         layout,
@@ -145,13 +157,13 @@ fn run(
     });
     drop(runtime);
     let _ = fs::remove_file(socket);
-    daemon.generation.release(&daemon.layout)?;
+    daemon.generation.iter().try_for_each(|it| it.release(&daemon.layout))?;
     served
 }
 
 fn listen(socket: &Path) -> Result<UnixListener> {
     let _ = fs::remove_file(socket);
-    let listener = UnixListener::bind(socket)
+    let listener = guard_protocol::by_short_path(socket, |it| UnixListener::bind(it))
         .with_context(|| format!("cannot listen at {}", socket.display()))?;
     fs::set_permissions(socket, Permissions::from_mode(0o666))?;
     Ok(listener)

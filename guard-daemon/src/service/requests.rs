@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use guard_audit::{Filter, Query, Store};
 use guard_protocol::{About, LiveRun, Request};
 use serde::Serialize;
@@ -27,7 +27,7 @@ pub async fn answer(daemon: &Arc<Daemon>, peer: Peer, request: Request) -> Resul
             let new =
                 spawn_blocking(move || start::start(&shared, peer, &name, command, lsm, &limits))
                     .await??;
-            watch::begin(daemon, new.file, new.lock, Some(new.entrance));
+            watch::begin(daemon, new.file, new.lock, new.entrance);
             let (started, files) = new.started.detach();
             Ok((reply(&started)?.0, files))
         }
@@ -40,8 +40,7 @@ pub async fn answer(daemon: &Arc<Daemon>, peer: Peer, request: Request) -> Resul
             reply(&())
         }
         Request::About => {
-            let prove =
-                move || shared.proof.get_or_init(|| proof::prove(&shared.generation.pins)).clone();
+            let prove = move || shared.proof.get_or_init(|| proof::prove(shared.pins()?)).clone();
             let lsm = spawn_blocking(prove).await?;
             let trouble = RunFile::check_room(&daemon.layout).err().map(|it| format!("{it:#}"));
             reply(&About { build: BUILD.to_owned(), lsm, trouble })
@@ -55,8 +54,10 @@ pub async fn answer(daemon: &Arc<Daemon>, peer: Peer, request: Request) -> Resul
         Request::Stop { run } => spawn_blocking(move || reply(&stop(&shared, peer, &run)?)).await?,
         Request::Reload { run } => {
             daemon.questions.note_act(peer.uid);
-            let file = spawn_blocking(move || find(&shared, peer, &run)).await??;
-            reply(&daemon.watches.reload(&file).await?.then_some(file.run))
+            match spawn_blocking(move || find(&shared, peer, &run)).await?? {
+                Some(file) => reply(&daemon.watches.reload(&file).await?.then_some(file.run)),
+                None => reply(&None::<LiveRun>),
+            }
         }
         Request::Reloaded { run, outcome } => reply(&daemon.watches.reloaded(peer, &run, outcome)?),
         Request::Ask { run, mut question, mut masked, is_patient } => {
@@ -117,13 +118,10 @@ fn reader(daemon: &Daemon) -> Result<Store> {
 
 fn live(daemon: &Daemon, peer: Peer) -> impl Iterator<Item = RunFile> {
     let is_visible = move |file: &RunFile| peer.uid == 0 || peer.uid == file.run.uid;
-    RunFile::all(&daemon.layout)
-        .into_iter()
-        .filter(is_visible)
-        .filter(|file| file.cgroup.has_processes())
+    RunFile::all(&daemon.layout).into_iter().filter(is_visible).filter(|file| file.has_processes())
 }
 
-fn find(daemon: &Daemon, peer: Peer, wanted: &str) -> Result<RunFile> {
+fn find(daemon: &Daemon, peer: Peer, wanted: &str) -> Result<Option<RunFile>> {
     let (mut found, named): (Vec<_>, Vec<_>) = live(daemon, peer)
         .filter(|file| file.run.id == wanted || file.run.name == wanted)
         .partition(|file| file.run.id == wanted);
@@ -131,16 +129,18 @@ fn find(daemon: &Daemon, peer: Peer, wanted: &str) -> Result<RunFile> {
         found = named;
     }
     let wanted = guard_text::escape_for_terminal(wanted);
-    let [file] = &found[..] else {
-        let ids: Vec<&str> = found.iter().map(|file| &*file.run.id).collect();
-        ensure!(!ids.is_empty(), "you have no live run called {wanted}. See `guard ps`");
-        bail!("{} runs are called {wanted}. Give one's id: {}", ids.len(), ids.join(", "));
-    };
-    Ok(file.clone())
+    let ids = Vec::from_iter(found.iter().map(|file| &*file.run.id));
+    ensure!(
+        ids.len() < 2,
+        "{} runs are called {wanted}. Give one's id: {}",
+        ids.len(),
+        ids.join(", ")
+    );
+    Ok(found.pop())
 }
 
 fn stop(daemon: &Daemon, peer: Peer, wanted: &str) -> Result<LiveRun> {
-    let file = find(daemon, peer, wanted)?;
+    let file = find(daemon, peer, wanted)?.with_context(|| guard_protocol::no_such_run(wanted))?;
     // A full disk must not keep a run from being stopped.
     let reason = format!("Stopped by uid {}.", peer.uid);
     let _ = spool::note_kill(
@@ -149,6 +149,6 @@ fn stop(daemon: &Daemon, peer: Peer, wanted: &str) -> Result<LiveRun> {
         guard_audit::Operation::Stop,
         reason,
     );
-    file.cgroup.kill()?;
+    file.kill()?;
     Ok(file.run.clone())
 }

@@ -10,7 +10,7 @@ use std::thread;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use guard_common::table::MAX_RUNS;
-use guard_protocol::{LiveRun, RunFiles, Started};
+use guard_protocol::{KernelFiles, Limits, LiveRun, Started};
 use guard_sys::cgroup::Cgroup;
 use guard_sys::process::PidFd;
 use guard_sys::procfs::Fields;
@@ -18,8 +18,8 @@ use guard_sys::procfs::Fields;
 use super::Daemon;
 use super::server::Peer;
 use crate::kernel::maps::RunMaps;
-use crate::kernel::{cgroup, programs};
-use crate::run_file::RunFile;
+use crate::kernel::{cgroup, pins, programs};
+use crate::run_file::{InKernel, RunFile};
 
 const MAX_RUNS_OF_A_USER: usize = MAX_RUNS / 8;
 
@@ -27,7 +27,7 @@ const MAX_RUNS_OF_A_USER: usize = MAX_RUNS / 8;
 pub struct NewRun {
     pub file: RunFile,
     pub lock: File,
-    pub entrance: Entrance,
+    pub entrance: Option<Entrance>,
     pub started: Started<OwnedFd>,
 }
 
@@ -57,7 +57,7 @@ pub fn start(
     name: &str,
     command: String,
     lsm: bool,
-    limits: &guard_protocol::Limits,
+    limits: &Limits,
 ) -> Result<NewRun> {
     ensure!(is_the_users(&Fields::status(peer.pid), peer), "a supervisor must have one uid");
     ensure!(!is_in_a_run(peer.pid), "a run cannot start another");
@@ -68,7 +68,13 @@ pub fn start(
     );
     let id = format!("{:012x}", getrandom::u64()? >> 16);
     let name = guard_protocol::run_name(name).map_err(anyhow::Error::msg)?;
-    let cgroup = cgroup::create(peer.pid, &format!("guard-run-{id}"), limits)?;
+    let kernel = match daemon.pins() {
+        Ok(pins) => {
+            let cgroup = cgroup::create(peer.pid, &format!("guard-run-{id}"), limits)?;
+            Some(InKernel { cgroup_id: cgroup.id()?, cgroup, pins: pins.into() })
+        }
+        Err(_) => cgroup::needs_none(limits).map(|()| None)?,
+    };
     let run = LiveRun {
         id,
         name,
@@ -77,15 +83,17 @@ pub fn start(
         started: jiff::Timestamp::now(),
         command,
     };
-    let file = RunFile::new(run, cgroup, daemon.generation.pins.clone())?;
+    let file = RunFile::new(run, kernel);
     let made =
         file.create(&daemon.layout).context("cannot keep the run's records").and_then(|lock| {
-            let (outcome, moved) = std::io::pipe()?;
-            let (id, cgroup) = (file.run.id.clone(), file.cgroup.clone());
-            let has_lsm = programs::has_lsm(&file.pins);
-            let files = furnish(daemon, &file, lsm && has_lsm.is_ok(), outcome.into())?;
-            let started = Started { id, cgroup: cgroup.0.clone(), lsm: has_lsm, files };
-            Ok(NewRun { file: file.clone(), lock, entrance: Entrance { cgroup, moved }, started })
+            let (id, has_lsm) = (file.run.id.clone(), daemon.pins().and_then(programs::has_lsm));
+            let furnish = |it| furnish(it, &id, lsm && has_lsm.is_ok());
+            let (kernel, entrance) = file.kernel.as_ref().map(furnish).transpose()?.unzip();
+            let spool = File::options().append(true).open(file.spool(&daemon.layout))?;
+            // The user can write any amount to it, so it counts against their quota.
+            std::os::unix::fs::fchown(&spool, Some(file.run.uid), None)?;
+            let started = Started { id, lsm: has_lsm, spool: spool.into(), kernel };
+            Ok(NewRun { file: file.clone(), lock, entrance, started })
         });
     made.inspect_err(|_| file.remove(&daemon.layout))
 }
@@ -112,23 +120,19 @@ fn is_in_a_run(pid: i32) -> bool {
     guard_sys::procfs::cgroup(pid).is_some_and(|path| path.contains("/guard-run-"))
 }
 
-fn furnish(
-    daemon: &Daemon,
-    file: &RunFile,
-    lsm: bool,
-    moved: OwnedFd,
-) -> Result<RunFiles<OwnedFd>> {
+fn furnish(run: &InKernel, id: &str, lsm: bool) -> Result<(KernelFiles<OwnedFd>, Entrance)> {
+    let (links, cgroup) = (pins::of_run(&run.pins, id), run.cgroup.clone());
     // Nothing else can be done to a cgroup while a move waits.
-    programs::attach(&file.pins, &file.cgroup.0, &file.links())
+    programs::attach(&run.pins, &cgroup.0, &links)
         .context("cannot attach the eBPF programs to the run's cgroup")?;
-    let (kill_switch, freezer) = (file.cgroup.kill_switch()?.into(), file.cgroup.freezer()?.into());
+    let (kill_switch, freezer) = (cgroup.kill_switch()?.into(), cgroup.freezer()?.into());
     thread::Builder::new().spawn(cgroup::stay)?;
-    let maps = RunMaps::new(&file.pins, file.cgroup_id, lsm).and_then(RunMaps::in_place);
+    let maps = RunMaps::new(&run.pins, run.cgroup_id, lsm).and_then(RunMaps::in_place);
     let RunMaps { table, ring, reads } = maps.context("cannot make the run's eBPF maps")?;
-    let spool = File::options().append(true).open(file.spool(&daemon.layout))?;
-    // The user can write any amount to it, so it counts against their quota.
-    std::os::unix::fs::fchown(&spool, Some(file.run.uid), None)?;
-    let pins =
-        nix::fcntl::open(&file.links(), guard_sys::files::HOLD, nix::sys::stat::Mode::empty())?;
-    Ok(RunFiles { spool: spool.into(), kill_switch, freezer, pins, moved, table, ring, reads })
+    let pins = nix::fcntl::open(&links, guard_sys::files::HOLD, nix::sys::stat::Mode::empty())?;
+    let (outcome, moved) = std::io::pipe()?;
+    let (entrance, moved) = (Entrance { cgroup: cgroup.clone(), moved }, outcome.into());
+    let files =
+        KernelFiles { cgroup: cgroup.0, kill_switch, freezer, pins, moved, table, ring, reads };
+    Ok((files, entrance))
 }

@@ -193,8 +193,8 @@ async fn follow(
     entrance.lock().await.take();
 
     let mut pause = Duration::from_millis(1);
-    while file.cgroup.has_processes() {
-        file.cgroup.kill()?;
+    while file.has_processes() {
+        file.kill()?;
         sleep(pause).await;
         pause = (pause * 2).min(TICK);
     }

@@ -2,23 +2,22 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Write};
-use std::os::fd::OwnedFd;
-use std::path::{Path, PathBuf};
+use std::net::SocketAddr;
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::path::Path;
 use std::sync::atomic::Ordering::SeqCst;
 
 use anyhow::{Context, Result};
-use guard_common::table::{APPROVALS, Table};
-use guard_protocol::{Client, Request, RunFiles, Started};
+use guard_common::dial::{DIALS, endpoint};
+use guard_common::table::Table;
+use guard_protocol::KernelFiles;
 use guard_sys::cgroup::Cgroup;
 use guard_sys::procfs;
 
-use super::{Approval, Containment};
+use super::{Approval, Containment, Unaided, Voucher};
 
 pub struct InCgroup {
-    id: String,
-    socket: PathBuf,
     cgroup: Cgroup,
-    spool: File,
     kill_switch: File,
     freezer: File,
     _pins: OwnedFd,
@@ -34,30 +33,16 @@ pub struct KernelMaps {
 
 impl InCgroup {
     /// From what the daemon has handed over.
-    pub fn new(socket: PathBuf, started: Started<OwnedFd>) -> Result<(Self, KernelMaps)> {
-        let RunFiles { spool, kill_switch, freezer, pins, moved, table, ring, reads } =
-            started.files;
+    pub fn new(files: KernelFiles<OwnedFd>) -> Result<(Self, KernelMaps)> {
+        let KernelFiles { cgroup, kill_switch, freezer, pins, moved, table, ring, reads } = files;
         let (key, namespace) =
             ([getrandom::u64()?, getrandom::u64()?], procfs::own_pid_namespace()?);
         let table = guard_sys::table::map(table, |table: &mut Table| {
             (table.key, table.pid_namespace) = (key, namespace);
         })?;
-        let [spool, kill_switch, freezer] = [spool, kill_switch, freezer].map(File::from);
-        let (id, cgroup) = (started.id, Cgroup(started.cgroup));
-        Ok((
-            Self {
-                id,
-                socket,
-                cgroup,
-                spool,
-                kill_switch,
-                freezer,
-                _pins: pins,
-                moved: moved.into(),
-                table,
-            },
-            KernelMaps { ring, reads },
-        ))
+        let [kill_switch, freezer, moved] = [kill_switch, freezer, moved].map(File::from);
+        let this = Self { cgroup: Cgroup(cgroup), kill_switch, freezer, _pins: pins, moved, table };
+        Ok((this, KernelMaps { ring, reads }))
     }
 }
 
@@ -90,22 +75,36 @@ impl Containment for InCgroup {
     }
 
     fn approve(&self, digest: &dyn Fn([u64; 2]) -> u64, facts: u64) -> Approval {
-        let (table, number) = (self.table, self.table.approved.fetch_add(1, SeqCst) + 1);
-        let (place, started) = (number as usize % APPROVALS, table.started.load(SeqCst) + 1);
-        table.approval_facts[place].store(facts, SeqCst);
-        table.approvals[place].store(digest(table.key), SeqCst);
-        Approval { number, slot: &table.approvals[place], started }
+        Approval::enter(self.table, digest, facts)
     }
 
     fn table(&self) -> &'static Table {
         self.table
     }
 
-    fn spool(&self) -> &File {
-        &self.spool
+    fn announce(
+        &self,
+        socket: BorrowedFd,
+        facts: u64,
+        voucher: Option<Voucher>,
+    ) -> nix::Result<()> {
+        let cookie = guard_sys::socket::cookie(socket)?;
+        let dial = &self.table.dials[cookie as usize % DIALS];
+        let words = |address: Option<SocketAddr>| {
+            address.map_or([0; 3], |it| endpoint(&it.ip().into(), it.port()))
+        };
+        dial.cookie.store(0, SeqCst);
+        let (vouched, shown) = (voucher.map(|it| it.endpoint), voucher.and_then(|it| it.shown));
+        let values = [facts, voucher.map_or(0, |it| it.closers)];
+        let values = values.into_iter().chain(words(vouched)).chain(words(shown));
+        let places =
+            [&dial.facts, &dial.closers].into_iter().chain(&dial.vouched).chain(&dial.shown);
+        places.zip(values).for_each(|(place, value)| place.store(value, SeqCst));
+        dial.cookie.store(cookie, SeqCst);
+        Ok(())
     }
 
-    fn finish(&self) -> Result<()> {
-        Client::connect(&self.socket)?.ask(&Request::Finish { id: self.id.clone() })
+    fn unaided(&self) -> Option<&dyn Unaided> {
+        None
     }
 }

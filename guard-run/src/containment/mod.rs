@@ -1,16 +1,20 @@
-//! What holds a run's processes together, and takes its records.
+//! What holds a run's processes together, and checks behind its supervisor.
 
 mod daemon;
+mod standalone;
 
-use std::fs::File;
 use std::io;
+use std::net::SocketAddr;
+use std::os::fd::BorrowedFd;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
 
 use anyhow::Result;
-use guard_common::table::Table;
+use guard_common::table::{APPROVALS, Table};
 
 pub use self::daemon::{InCgroup, KernelMaps};
+pub use self::standalone::Standalone;
 
 /// A way to contain a run.
 pub trait Containment: Send + Sync {
@@ -28,10 +32,33 @@ pub trait Containment: Send + Sync {
     fn approve(&self, digest: &dyn Fn([u64; 2]) -> u64, facts: u64) -> Approval;
     /// The run's labels and address rules, as whatever checks behind the supervisor sees them.
     fn table(&self) -> &'static Table;
-    /// Where records are appended.
-    fn spool(&self) -> &File;
-    /// Once no process is left: waits until the records are stored.
-    fn finish(&self) -> Result<()>;
+    /// Is told of a socket that is about to be connected, or to send, for a process with these facts.
+    fn announce(&self, socket: BorrowedFd, facts: u64, voucher: Option<Voucher>)
+    -> nix::Result<()>;
+    /// What the supervisor has to see to, if no kernel program checks behind it.
+    fn unaided(&self) -> Option<&dyn Unaided>;
+}
+
+/// The work of the cgroup and the kernel programs, where it falls to the supervisor.
+pub trait Unaided {
+    /// Is given the tracer's way to pause the run, or to let it go on.
+    fn set_freezer(&self, freezer: Freezer);
+    /// Whether the program that a stopped process has just started was approved.
+    fn admit(&self, pid: i32) -> bool;
+    /// By its inode, the voucher of a socket that leads to the broker.
+    fn detour(&self, socket: u64) -> Option<Voucher>;
+}
+
+pub type Freezer = Box<dyn Fn(bool) -> io::Result<()> + Send + Sync>;
+
+/// An endpoint that is allowed whatever the address rules say.
+#[derive(Clone, Copy)]
+pub struct Voucher {
+    pub endpoint: SocketAddr,
+    /// What the process is told in its place.
+    pub shown: Option<SocketAddr>,
+    /// The labels that close it.
+    pub closers: u64,
 }
 
 /// Leave for one command to start.
@@ -41,6 +68,16 @@ pub struct Approval {
     pub slot: &'static AtomicU64,
     /// The count of programs started, this one included.
     pub started: u64,
+}
+
+impl Approval {
+    fn enter(table: &'static Table, digest: &dyn Fn([u64; 2]) -> u64, facts: u64) -> Self {
+        let number = table.approved.fetch_add(1, SeqCst) + 1;
+        let (place, started) = (number as usize % APPROVALS, table.started.load(SeqCst) + 1);
+        table.approval_facts[place].store(facts, SeqCst);
+        table.approvals[place].store(digest(table.key), SeqCst);
+        Self { number, slot: &table.approvals[place], started }
+    }
 }
 
 /// A containment that several threads can want frozen at once.

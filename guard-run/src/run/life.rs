@@ -37,6 +37,8 @@ pub struct Setup {
     pub source: Arc<Source>,
     pub policy: Arc<Policy>,
     pub containment: Box<dyn Containment>,
+    /// Where records are appended.
+    pub spool: std::fs::File,
     pub meter: Meter,
     pub vault: Arc<Vault>,
     /// The supervisor, with the run's command.
@@ -62,7 +64,7 @@ impl Run {
             command: about.command.clone(),
             policy: policy.clone().into(),
             table: containment.table(),
-            recorder: Recorder::new(containment.spool().try_clone()?, source.learned.is_some()),
+            recorder: Recorder::new(setup.spool, source.learned.is_some()),
             containment,
             questions: questions.into(),
             steps: setup.journals.map(|folder| Steps::new(folder, about, first_pid, &source)),
@@ -133,7 +135,7 @@ impl Run {
         }
     }
 
-    /// Records the end, sums up, and waits until all is stored.
+    /// Records the end, and sums up.
     pub fn finish(&self, (ending, went_well): (String, bool), document: &Document) {
         let lost = self.recorder.write_end(&self.this, self.event(Operation::End, ending.clone()));
         self.sum_up(&self.source, document, went_well);
@@ -141,9 +143,6 @@ impl Run {
             say!("{lost} records of this run were lost: the disk of the audit store is full");
         }
         self.steps.iter().for_each(|steps| steps.finish(ending.clone()));
-        if let Err(error) = self.containment.finish() {
-            say!("this run's records are kept, and will be stored once the daemon can: {error:#}");
-        }
     }
 
     fn event(&self, operation: Operation, reason: String) -> Event {

@@ -14,12 +14,13 @@ use guard_run::containment::Approval;
 use guard_sys::process::{
     PidFd, {self},
 };
-use guard_sys::procfs::{Fields, Signals};
+use guard_sys::procfs::{self, Fields, Signals};
 use guard_sys::signal;
 use nix::errno::Errno;
 use nix::sys::resource::Resource;
-use nix::sys::stat::{Mode, stat, umask};
+use nix::sys::stat::{Mode, stat};
 
+use super::FsState;
 use crate::state::Supervisor;
 
 /// Far too short for a thread's id to be used again.
@@ -111,7 +112,11 @@ impl Caller {
     pub fn check_room(&self) -> nix::Result<()> {
         let limit =
             process::limit(self.thread, Resource::RLIMIT_NOFILE)?.min(i32::MAX as u64) as i32;
-        (0..limit).rev().any(|fd| self.descriptor(fd).is_err()).then_some(()).ok_or(Errno::EMFILE)
+        let is_free = |fd| match process::can_copy_fds() {
+            true => self.descriptor(fd).is_err(),
+            false => procfs::file(self.thread, fd).is_err(),
+        };
+        (0..limit).rev().any(is_free).then_some(()).ok_or(Errno::EMFILE)
     }
 
     /// Whether nothing can change its descriptors or its umask while it waits in a call.
@@ -122,7 +127,7 @@ impl Caller {
     }
 
     /// Gives this worker the caller's umask, so that the kernel applies it as it would have.
-    pub fn lend_umask(&self, supervisor: &Supervisor) -> nix::Result<()> {
+    pub fn lend_umask(&self, supervisor: &Supervisor) -> nix::Result<FsState> {
         let changes = supervisor.umask_changes.load(SeqCst);
         let mask = match self.umask.get() {
             Some((mask, seen)) if seen == changes => mask,
@@ -138,7 +143,6 @@ impl Caller {
                 mask
             }
         };
-        umask(mask);
-        Ok(())
+        Ok(FsState::with_umask(mask))
     }
 }

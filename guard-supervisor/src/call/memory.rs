@@ -7,11 +7,17 @@ use std::io::{IoSlice, IoSliceMut};
 use std::os::fd::OwnedFd;
 
 use guard_audit::Kind;
+use guard_sys::process::can_copy_fds;
+use guard_sys::seccomp::Answer;
 use nix::errno::Errno;
+use nix::fcntl::openat;
+use nix::sys::stat::Mode;
 use nix::sys::uio::{RemoteIoVec, process_vm_readv, process_vm_writev};
 use nix::unistd::Pid;
 
-use super::Call;
+use super::{Call, Outcome};
+use crate::held::HOLD;
+use crate::state::Supervisor;
 
 const PAGE: u64 = 4096;
 const PATH_MAX: usize = libc::PATH_MAX as usize;
@@ -86,11 +92,80 @@ impl Call<'_> {
         Ok(argv)
     }
 
-    /// A copy of one of the caller's descriptors.
+    /// Stores a socket address as the kernel does: as much as there is room for, and its whole length.
+    pub fn write_address(&self, place: u64, room_at: u64, address: &[u8]) -> nix::Result<()> {
+        if place == 0 {
+            return Ok(());
+        }
+        let mut room = [0; 4];
+        self.read_into(room_at, &mut room)?;
+        let room = usize::try_from(i32::from_ne_bytes(room)).map_err(|_| Errno::EINVAL)?;
+        self.write(place, &address[..room.min(address.len())])?;
+        self.write(room_at, &(address.len() as u32).to_ne_bytes())
+    }
+
+    /// The places and lengths in a list of `iovec`.
+    pub fn pieces(&self, list: u64, count: u64) -> nix::Result<Vec<(u64, usize)>> {
+        if count > libc::UIO_MAXIOV as u64 {
+            return Err(Errno::EMSGSIZE);
+        }
+        let bytes = self.read(list, count as usize * size_of::<libc::iovec>())?;
+        let piece = |[start, length]: &[[u8; 8]; 2]| {
+            let length = usize::try_from(i64::from_ne_bytes(*length)).map_err(|_| Errno::EINVAL)?;
+            Ok((u64::from_ne_bytes(*start), length.min(i32::MAX as usize)))
+        };
+        bytes.as_chunks().0.as_chunks().0.iter().map(piece).collect()
+    }
+
+    /// A copy of one of the caller's descriptors. Ask before the call has had any effect, as it may
+    /// have to be made again.
     pub fn descriptor(&self, fd: i32) -> nix::Result<OwnedFd> {
+        if !can_copy_fds() {
+            return self.supervisor.tracer.loans.get(self.trap.thread, fd).unwrap_or_else(|| {
+                self.lacking.set(Some(fd));
+                Err(Errno::EAGAIN)
+            });
+        }
         self.caller
             .descriptor(fd)
             .map_err(|error| if error == Errno::EPERM { self.hidden() } else { error })
+    }
+
+    /// The file that such a descriptor leads to, which may be held only as by `O_PATH`.
+    pub fn file_of(&self, fd: i32) -> nix::Result<OwnedFd> {
+        if can_copy_fds() {
+            return self.descriptor(fd);
+        }
+        let link = format!("{}/fd/{fd}", self.trap.thread);
+        openat(&self.supervisor.own.proc, &*link, HOLD, Mode::empty()).map_err(
+            |error| match error {
+                Errno::ENOENT => Errno::EBADF,
+                error => error,
+            },
+        )
+    }
+
+    /// Has a call that lacked a descriptor made again, once that has been borrowed. Any other is
+    /// a chance to borrow the caller's standard error, for what it has yet to be told.
+    pub(super) fn settle_loans(&self, outcome: Outcome) -> Outcome {
+        if can_copy_fds() {
+            return outcome;
+        }
+        let (Supervisor { tracer, run, .. }, thread) = (self.supervisor, self.trap.thread);
+        let Some(fd) = self.lacking.take().filter(|_| outcome.is_err()) else {
+            tracer.loans.give_back(thread);
+            if !matches!(outcome, Ok(Answer::Continue))
+                && let Some(write) = run.explanations().undelivered(|| self.caller.pid() as u32)
+            {
+                tracer.borrow(thread, libc::STDERR_FILENO, Some(Box::new(write)));
+            }
+            return outcome;
+        };
+        if tracer.borrow(thread, fd, None) {
+            return Ok(Answer::Repeat);
+        }
+        let reason = "In this container, a process under a debugger cannot use sockets.";
+        Err(self.forbid(Kind::Syscall, self.name, reason))
     }
 
     fn hidden(&self) -> Errno {

@@ -1,6 +1,7 @@
 //! One trapped call, from its arrival to its answer and its records.
 
 mod caller;
+mod fs_state;
 mod memory;
 mod waiting;
 
@@ -17,6 +18,7 @@ use guard_undo::{Change, Operation, Ready, Step};
 use nix::errno::Errno;
 
 pub use self::caller::{Caller, Callers, Starting};
+pub use self::fs_state::FsState;
 use self::waiting::Interruption;
 pub use self::waiting::interruption;
 use crate::sandbox::filter::X86_64;
@@ -37,6 +39,10 @@ pub struct Call<'a> {
     /// What was allowed, to be recorded if the call succeeds.
     allowed: RefCell<Vec<Note>>,
     used: RefCell<Vec<OwnedFd>>,
+    /// The socket whose connection is being made, until the call has been answered.
+    pub connecting: Cell<Option<Arc<OwnedFd>>>,
+    /// A descriptor that the tracer must borrow before the call can go on.
+    lacking: Cell<Option<i32>>,
     /// What must be asked before the call can go on, with its key, and how earlier ones ended.
     question: Cell<Option<(String, Arc<Process>, Note)>>,
     consents: RefCell<Vec<(String, Consent)>>,
@@ -61,6 +67,8 @@ impl<'a> Call<'a> {
             starting: Cell::default(),
             allowed: RefCell::default(),
             used: RefCell::default(),
+            connecting: Cell::default(),
+            lacking: Cell::default(),
             question: Cell::default(),
             consents: RefCell::default(),
             operation: RefCell::default(),
@@ -70,7 +78,10 @@ impl<'a> Call<'a> {
 
     /// Returns the command that the call was allowed to start, if any.
     pub fn answer(self, handler: Option<Handler>) -> Option<Starting> {
-        let run = &self.supervisor.run;
+        let Supervisor { run, tracer, listener, .. } = self.supervisor;
+        if tracer.loans.let_courier_pass(&self.trap, listener) {
+            return None;
+        }
         self.supervisor.store_closed();
         let outcome = if self.supervisor.reads.as_ref().is_some_and(|reads| reads.has_killed()) {
             run.containment().kill();
@@ -82,7 +93,7 @@ impl<'a> Call<'a> {
             Err(Errno::ENOSYS)
         };
         self.operation.borrow_mut().iter_mut().for_each(Operation::made);
-        let outcome = match outcome {
+        let outcome = match self.settle_loans(outcome) {
             Err(Errno::EINTR) if self.may_restart() => {
                 self.supervisor.tracer.let_interrupt(self.trap);
                 Ok(Answer::Restart)

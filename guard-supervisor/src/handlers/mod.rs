@@ -10,14 +10,14 @@ use std::sync::LazyLock;
 
 use guard_sys::process::Ipc;
 use libc::sock_filter;
-use nix::errno::Errno::ENOSYS;
+use nix::errno::Errno::{ENOSYS, EPERM};
 
 use self::files::attributes::{
     Subject, {self as attr},
 };
 use self::files::{entries, moves, open, watch};
 pub use self::net::close::forbidden_connections;
-use self::net::{bind, send};
+use self::net::{accept, bind, receive, send};
 use self::processes as procs;
 use crate::call::Handler;
 use crate::sandbox::filter::When::{
@@ -34,6 +34,12 @@ enum Treatment {
     JudgeOpen(Handler, When),
     /// Trapped only in a run whose reads the kernel judges.
     JudgeWithLsm(Handler),
+    /// Trapped only in a standalone run.
+    JudgeAlone(Handler),
+    /// With the wider test for such a run.
+    JudgeMoreAlone(Handler, When),
+    /// Only in a standalone run with labels, where no kernel program stops a packet.
+    ForLabels(&'static Treatment),
     /// Judged only where Landlock does not keep signals inside the run.
     JudgeSignal(Handler),
     /// With the narrower test for where it does.
@@ -41,7 +47,19 @@ enum Treatment {
     /// Answers as a kernel without the call would, so that libraries fall back on one that is judged.
     Absent,
 }
-use Treatment::{Absent, Judge, JudgeOpen, JudgePartlySignal, JudgeSignal, JudgeWithLsm};
+use Treatment::{
+    Absent, ForLabels, Judge, JudgeAlone, JudgeMoreAlone, JudgeOpen, JudgePartlySignal,
+    JudgeSignal, JudgeWithLsm,
+};
+
+/// What decides which calls a run has trapped.
+#[derive(Clone, Copy)]
+pub struct Traps {
+    pub scopes_signals: bool,
+    pub kernel_judges_reads: bool,
+    pub is_standalone: bool,
+    pub has_labels: bool,
+}
 
 struct Syscall {
     number: libc::c_long,
@@ -90,11 +108,19 @@ const CALLS: &[&[Syscall]] = calls! {
     SYS_sendto if Pointer(4) => Judge(send::sendto),
     SYS_sendmsg => Judge(send::sendmsg),
     SYS_sendmmsg => Judge(send::sendmmsg),
+    SYS_recvfrom if Pointer(4) => JudgeAlone(receive::recvfrom),
+    SYS_recvmsg => JudgeAlone(receive::recvmsg),
+    SYS_recvmmsg => JudgeAlone(receive::recvmmsg),
+    SYS_getpeername => JudgeAlone(receive::getpeername),
+    SYS_accept => ForLabels(&Judge(|c| accept::accept(c, 0))),
+    SYS_accept4 => ForLabels(&Judge(|c| accept::accept(c, c.int(3)))),
+    // These queue pages by reference, which the run could fill after a label has been set.
+    SYS_sendfile | SYS_splice => ForLabels(&Absent),
     SYS_connect => Judge(net::connect),
     SYS_bind => Judge(bind::bind),
     SYS_listen => Judge(bind::listen),
     SYS_socket | SYS_socketpair if net::UNUSUAL_SOCKET => Judge(net::socket),
-    SYS_setsockopt if net::MAY_BE_ROUTING => Judge(net::setsockopt),
+    SYS_setsockopt if net::MAY_BE_ROUTING => JudgeMoreAlone(net::setsockopt, net::MAY_BE_ROUTING_OR_ZEROCOPY),
 
     SYS_ioctl if OneOf(1, attr::REQUESTS) => Judge(attr::ioctl),
     SYS_flock if Has(1, libc::LOCK_NB as u32) => Judge(open::try_lock),
@@ -149,7 +175,11 @@ const CALLS: &[&[Syscall]] = calls! {
     SYS_pidfd_send_signal => JudgeSignal(procs::pidfd_send_signal),
     SYS_ptrace if OneOf(0, &[libc::PTRACE_TRACEME, libc::PTRACE_ATTACH, libc::PTRACE_SEIZE]) => Judge(procs::ptrace),
     SYS_perf_event_open if Has(1, ANY) => Judge(procs::perf_event_open),
-    SYS_prlimit64 if Both(&Has(0, ANY), &Pointer(2)) => Judge(|c| procs::aim(c, 0)),
+    SYS_prlimit64 if Both(&Has(0, ANY), &Pointer(2)) => JudgeMoreAlone(
+        procs::prlimit,
+        Both(&Pointer(2), &Not(&Both(&Not(&Has(0, ANY)), &Not(&OneOf(1, procs::TAG))))),
+    ),
+    SYS_setrlimit if OneOf(0, procs::TAG) => JudgeAlone(|_| Err(EPERM)),
     SYS_sched_setaffinity | SYS_sched_setscheduler | SYS_sched_setparam | SYS_sched_setattr
         if Has(0, ANY) => Judge(|c| procs::aim(c, 0)),
     SYS_setpriority => Judge(|c| procs::set_priority(c, 0)),
@@ -201,46 +231,53 @@ static BY_NUMBER: LazyLock<[Option<&Syscall>; 512]> = LazyLock::new(|| {
 /// A call's name and its handler.
 pub fn find(number: libc::c_long) -> Option<(&'static str, Handler)> {
     let entry = (*BY_NUMBER.get(usize::try_from(number).ok()?)?)?;
-    match entry.treatment {
-        Judge(handler)
-        | JudgeOpen(handler, _)
-        | JudgePartlySignal(handler, _)
-        | JudgeSignal(handler)
-        | JudgeWithLsm(handler) => Some((entry.name.trim_start_matches("SYS_"), handler)),
-        Absent => None,
+    Some((entry.name.trim_start_matches("SYS_"), entry.treatment.handler()?))
+}
+
+impl Treatment {
+    fn handler(self) -> Option<Handler> {
+        match self {
+            Judge(handler)
+            | JudgeAlone(handler)
+            | JudgeMoreAlone(handler, _)
+            | JudgeOpen(handler, _)
+            | JudgePartlySignal(handler, _)
+            | JudgeSignal(handler)
+            | JudgeWithLsm(handler) => Some(handler),
+            ForLabels(treatment) => treatment.handler(),
+            Absent => None,
+        }
     }
 }
 
-/// The run's seccomp filter.
-pub fn filter(scopes_signals: bool, kernel_judges_reads: bool) -> Vec<sock_filter> {
-    filter::compile(treatments(scopes_signals, kernel_judges_reads))
-}
+impl Traps {
+    /// The run's seccomp filter.
+    pub fn filter(self) -> Vec<sock_filter> {
+        filter::compile(self.treatments())
+    }
 
-/// The calls that this filter traps.
-pub fn trapped(scopes_signals: bool, kernel_judges_reads: bool) -> Vec<(libc::c_long, When)> {
-    let all = treatments(scopes_signals, kernel_judges_reads);
-    all.filter(|it| matches!(it.2, Then::Trap)).map(|it| (it.0, it.1)).collect()
-}
+    /// The calls that this filter traps.
+    pub(crate) fn trapped(self) -> Vec<(libc::c_long, When)> {
+        self.treatments().filter(|it| matches!(it.2, Then::Trap)).map(|it| (it.0, it.1)).collect()
+    }
 
-fn treatments(
-    scopes_signals: bool,
-    kernel_judges_reads: bool,
-) -> impl Iterator<Item = (libc::c_long, When, Then)> {
-    entries().filter_map(move |entry| {
-        let then = match entry.treatment {
-            JudgeSignal(_) if scopes_signals => return None,
-            JudgePartlySignal(_, when) if scopes_signals => {
-                return Some((entry.number, when, Then::Trap));
-            }
-            JudgeOpen(_, when) if kernel_judges_reads => {
-                return Some((entry.number, when, Then::Trap));
-            }
-            JudgeWithLsm(_) if !kernel_judges_reads => return None,
-            Judge(_) | JudgeOpen(..) | JudgePartlySignal(..) | JudgeSignal(_) | JudgeWithLsm(_) => {
-                Then::Trap
-            }
-            Absent => Then::Fail(ENOSYS),
-        };
-        Some((entry.number, entry.when, then))
-    })
+    fn treatments(self) -> impl Iterator<Item = (libc::c_long, When, Then)> {
+        entries().filter_map(move |entry| {
+            let when = match entry.treatment {
+                ForLabels(_) if !(self.is_standalone && self.has_labels) => return None,
+                JudgeSignal(_) if self.scopes_signals => return None,
+                JudgeWithLsm(_) if !self.kernel_judges_reads => return None,
+                JudgeAlone(_) if !self.is_standalone => return None,
+                JudgePartlySignal(_, when) if self.scopes_signals => when,
+                JudgeOpen(_, when) if self.kernel_judges_reads => when,
+                JudgeMoreAlone(_, when) if self.is_standalone => when,
+                _ => entry.when,
+            };
+            Some((
+                entry.number,
+                when,
+                entry.treatment.handler().map_or(Then::Fail(ENOSYS), |_| Then::Trap),
+            ))
+        })
+    }
 }

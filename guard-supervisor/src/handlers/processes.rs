@@ -37,6 +37,9 @@ pub const UNUSUAL_CLONE: When = Not(&Both(
     )),
 ));
 
+/// The limit that holds a standalone run's tag.
+pub const TAG: &[u32] = &[guard_sys::tag::CARRIER as u32];
+
 const F_SETOWN_EX: u32 = 15;
 pub const SET_OWNER: &[u32] = &[libc::F_SETOWN as u32, F_SETOWN_EX];
 const OWNER_IS_PROCESS: i32 = 1;
@@ -57,7 +60,7 @@ pub fn clone(call: &Call) -> Outcome {
 
 /// The last chance to tell a process of a read that the kernel refused.
 pub fn leave_stderr(call: &Call) -> Outcome {
-    call.supervisor.events.catch_up();
+    call.supervisor.catch_up();
     Ok(Answer::Continue)
 }
 
@@ -95,6 +98,10 @@ fn inside(call: &Call, pid: i32) -> nix::Result<()> {
 /// A call with a process or a thread as this argument.
 pub fn aim(call: &Call, index: usize) -> Outcome {
     inside(call, call.int(index)).map(|()| Answer::Continue)
+}
+
+pub fn prlimit(call: &Call) -> Outcome {
+    if TAG.contains(&(call.int(1) as u32)) { Err(Errno::EPERM) } else { aim(call, 0) }
 }
 
 /// A thread has one tracer, so ours makes way for the run's own.

@@ -192,11 +192,7 @@ fn record_refusal(run: &Run, event: &Event) {
     let name = event.name.split(|byte| *byte == 0).next().unwrap_or_default();
     let process = Arc::new(Process { pid: event.pid, program: text(name), argv: Vec::new() });
     let (kind, target, reason) = match event.kind {
-        Event::EXEC => (
-            Kind::Exec,
-            name.to_vec(),
-            "The command changed after it was judged, so it was killed before it ran.",
-        ),
+        Event::EXEC => (Kind::Exec, name.to_vec(), crate::reasons::CHANGED_COMMAND),
         _ => (
             Kind::Connect,
             SocketAddr::new(event.address.into(), event.port).to_string().into_bytes(),

@@ -39,8 +39,8 @@ pub struct Setup {
     pub run: Arc<Run>,
     /// Where trapped calls arrive.
     pub listener: OwnedFd,
-    /// Where the kernel programs report.
-    pub ring: OwnedFd,
+    /// Where the kernel programs report, if there are any.
+    pub ring: Option<OwnedFd>,
     /// With the `lsm` engine.
     pub reads: Option<KernelReads>,
     pub inherited: Inherited,
@@ -61,7 +61,7 @@ pub struct Supervisor {
     pub(crate) hook_channel: HookChannel,
     recompile: Mutex<Recompile>,
     pub(crate) broker: Broker,
-    pub(crate) events: KernelEvents,
+    pub(crate) events: Option<KernelEvents>,
     pub(crate) tracer: Tracer,
     pub(crate) pool: pool::Pool,
     /// A worker's whole life.
@@ -109,7 +109,7 @@ impl Supervisor {
             listener: Listener::new(listener),
             table: run.containment().table(),
             broker: Broker::new(run.clone(), interception),
-            events: KernelEvents::new(ring, run.clone(), reads.clone())?,
+            events: ring.map(|it| KernelEvents::new(it, run.clone(), reads.clone())).transpose()?,
             tree: run.tree().clone(),
             tracer: Tracer::start(first, trapped, observer, run.clone())?,
             run,
@@ -137,7 +137,12 @@ impl Supervisor {
         self.run.leave_the_terminal();
         self.store_all();
         self.broker.deliver_uploads();
-        self.between_answers(|| self.events.record());
+        self.between_answers(|| self.events.iter().for_each(KernelEvents::record));
+    }
+
+    /// Makes sure that every process has been told of the kernel's refusals so far.
+    pub(crate) fn catch_up(&self) {
+        self.events.iter().for_each(KernelEvents::catch_up);
     }
 
     /// Has the rules cover a folder that has joined the project. Call it with no lock held.
@@ -149,6 +154,12 @@ impl Supervisor {
     /// Puts another policy in force, and does `meanwhile` at the same moment. Changes nothing if
     /// it fails.
     pub fn replace_policy(&self, policy: Arc<Policy>, meanwhile: impl FnOnce()) -> Result<()> {
+        let gains_labels =
+            self.run.policy().all_labels().is_empty() && !policy.all_labels().is_empty();
+        anyhow::ensure!(
+            !gains_labels || self.run.containment().unaided().is_none(),
+            "a standalone run that started with no label cannot be given one"
+        );
         let rules = self.reads.as_ref().map(|_| ReadRules::compile(&policy, &self.inherited));
         let rules = rules
             .transpose()

@@ -1,11 +1,12 @@
-//! The unix sockets that the run itself has bound, which it may always reach.
+//! The unix sockets that the run itself has bound, which it may always reach, and the
+//! connections that a label may have to close.
 
 use std::collections::HashMap;
+use std::net::SocketAddr;
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex, Weak};
 
 use guard_sys::procfs::Fields;
-use guard_sys::socket::cookie;
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent};
 use nix::sys::stat::{FileStat, fstat};
 
@@ -16,24 +17,46 @@ pub struct OwnSockets {
     /// By type and abstract name. A name is free for anyone once its socket is closed, and an
     /// epoll set shows that without keeping the socket open.
     names: Mutex<Tidy<(i32, Vec<u8>), Epoll>>,
-    /// By cookie, the real path of the stranger that a socket is connected to. Only for a policy
-    /// with labels, which may have to close it.
-    peers: Mutex<Tidy<u64, (Epoll, Vec<u8>)>>,
+    /// By the socket's inode and its peer. Only for a policy with labels.
+    connections: Mutex<Tidy<(u64, Peer), Watched>>,
+}
+
+/// A stranger that a socket is connected to.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Peer {
+    Address(SocketAddr),
+    /// A real path.
+    Path(Vec<u8>),
+    Abstract(Vec<u8>),
+}
+
+#[derive(Clone)]
+pub struct Watched {
+    watcher: Arc<Epoll>,
+    /// The conditions on programs that its process met.
+    pub facts: u64,
+    /// The supervisor's copy, for as long as the connection is being made.
+    pub connecting: Weak<OwnedFd>,
+}
+
+impl Watched {
+    pub fn is_open(&self) -> bool {
+        is_open(&self.watcher)
+    }
 }
 
 impl OwnSockets {
-    pub fn add_peer(&self, socket: BorrowedFd, path: &[u8]) -> nix::Result<()> {
-        let watcher = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
+    pub fn watch(&self, socket: &Arc<OwnedFd>, peer: Peer, facts: u64) -> nix::Result<()> {
+        let watcher = Arc::new(Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?);
         watcher.add(socket, EpollEvent::empty())?;
-        self.peers
-            .lock()
-            .unwrap()
-            .insert(cookie(socket)?, (watcher, path.to_vec()), |it| is_open(&it.0));
+        let watched = Watched { watcher, facts, connecting: Arc::downgrade(socket) };
+        let key = (fstat(socket)?.st_ino, peer);
+        self.connections.lock().unwrap().insert(key, watched, Watched::is_open);
         Ok(())
     }
 
-    pub fn peer_of(&self, socket: BorrowedFd) -> Option<Vec<u8>> {
-        Some(self.peers.lock().unwrap().map.get(&cookie(socket).ok()?)?.1.clone())
+    pub fn watched(&self) -> HashMap<(u64, Peer), Watched> {
+        self.connections.lock().unwrap().map.clone()
     }
 
     pub fn add_file(&self, file: OwnedFd) -> nix::Result<()> {

@@ -12,9 +12,7 @@ use guard_sys::procfs::{Fields, Signals};
 use guard_sys::ptrace::{self, Resume};
 use guard_sys::seccomp::{ERESTARTNOHAND, ERESTARTNOINTR, ERESTARTSYS, Trap};
 use guard_sys::socket;
-use libc::{
-    SYS_epoll_pwait, SYS_epoll_wait, SYS_sendmmsg, SYS_sendmsg, SYS_sendto, user_regs_struct,
-};
+use libc::{SYS_epoll_pwait, SYS_epoll_wait, user_regs_struct};
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
@@ -23,7 +21,7 @@ use super::sequel;
 use crate::sandbox::filter::When;
 
 /// The length of the instruction.
-const SYSCALL_BYTES: u64 = 2;
+pub const SYSCALL_BYTES: u64 = 2;
 
 /// A flag of `open` that the kernel ignores, and that has the call trapped under either engine.
 pub const DEFERRED: u32 = 1 << 30;
@@ -48,7 +46,7 @@ struct Sequel {
     has_begun: bool,
 }
 
-const fn error(code: i32) -> u64 {
+pub const fn error(code: i32) -> u64 {
     -code as u64
 }
 
@@ -192,11 +190,29 @@ impl Restarter {
             return false;
         }
         // These may have been let through, to wait in the kernel.
-        let flags = if number == SYS_sendmsg { call.rdx } else { call.r10 };
-        !([SYS_sendto, SYS_sendmsg, SYS_sendmmsg].contains(&number)
-            && flags as i32 & libc::MSG_DONTWAIT == 0
-            && is_full(thread, call.rdi))
+        let may_wait = |flags: u64| flags as i32 & libc::MSG_DONTWAIT == 0;
+        !match number {
+            libc::SYS_sendmsg => may_wait(call.rdx) && is_full(thread, call.rdi),
+            libc::SYS_sendto | libc::SYS_sendmmsg => {
+                may_wait(call.r10) && is_full(thread, call.rdi)
+            }
+            libc::SYS_recvmsg => may_wait(call.rdx) && is_empty(thread, call.rdi),
+            libc::SYS_recvfrom | libc::SYS_recvmmsg => {
+                may_wait(call.r10) && is_empty(thread, call.rdi)
+            }
+            libc::SYS_accept | libc::SYS_accept4 => is_empty(thread, call.rdi),
+            _ => false,
+        }
     }
+}
+
+/// Whether a receive or an accept on this socket has to wait, as far as can be told.
+fn is_empty(thread: i32, fd: u64) -> bool {
+    let is_ready = |it: std::os::fd::OwnedFd| {
+        poll(&mut [PollFd::new(it.as_fd(), PollFlags::POLLIN)], PollTimeout::ZERO) == Ok(1)
+    };
+    guard_sys::procfs::file_flags(thread, fd as i32).is_some_and(|it| it & libc::O_NONBLOCK == 0)
+        && !sequel::copy_fd(thread, fd).is_some_and(is_ready)
 }
 
 /// Whether a send on this socket has to wait.

@@ -33,7 +33,7 @@ pub fn next_transfer(thread: i32, call: &Registers) -> Option<(Registers, u64)> 
     let (done, mut next) = (u64::try_from(call.rax as i64).ok().filter(|it| *it > 0)?, *call);
     let left = |wanted: u64| wanted.checked_sub(done).filter(|it| *it > 0);
     let is_memory = || {
-        let about = copy_fd(thread, call.rdi).and_then(|it| nix::sys::stat::fstat(it).ok());
+        let about = guard_sys::procfs::file(thread, call.rdi as i32).ok();
         about.is_some_and(|it| {
             it.st_mode & libc::S_IFMT == libc::S_IFCHR && libc::major(it.st_rdev) == MEMORY_DEVICES
         })

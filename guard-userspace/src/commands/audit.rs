@@ -18,7 +18,7 @@ const POLL: Duration = Duration::from_millis(100);
 pub fn run(layout: &Layout, options: &Audit) -> Result<()> {
     if let Some(AuditCommand::Verify) = options.command {
         ensure!(
-            geteuid().is_root(),
+            layout.is_standalone || geteuid().is_root(),
             "only root can read the chain's key: run `sudo guard audit verify`"
         );
         let store = Store::read(&layout.state)?;

@@ -11,10 +11,23 @@ use crate::requirements::{
     Check, {self},
 };
 
+const WITH_A_DAEMON: &str = "\
+Runs are standalone: they need no root and no daemon. A daemon (`sudo guard daemon`) would add:
+  - the lsm engine, which makes reads faster
+  - the kernel's own second check of commands and addresses
+  - an audit store that you cannot rewrite
+  - limits on processes, memory and CPUs
+  - alerts, OTLP export and metrics";
+
 pub fn run(layout: &Layout, json: bool) -> Result<u8> {
-    let mut checks = requirements::of_the_kernel();
-    let ((daemon, by_kernel), (policy, by_policy)) = (daemon(layout), policy());
-    checks.extend([daemon, policy]);
+    let mut checks = requirements::of_a_run();
+    checks.push(requirements::of_the_listener());
+    if !layout.is_standalone {
+        checks.extend(requirements::of_a_daemon());
+    }
+    let (keeper, by_kernel) = if layout.is_standalone { store(layout) } else { daemon(layout) };
+    let (policy, by_policy) = policy();
+    checks.extend([keeper, policy]);
     let (engine, why) = match by_kernel.and(by_policy) {
         Ok(()) => ("lsm", "a program in the kernel refused a real read".to_owned()),
         Err(why) => ("supervisor", why),
@@ -23,7 +36,7 @@ pub fn run(layout: &Layout, json: bool) -> Result<u8> {
     let ready = checks.iter().all(|check| check.ok);
     let mut out = anstream::stdout().lock();
     if json {
-        let report = serde_json::json!({ "engine": engine, "why": why, "advice": advice, "ready": ready, "checks": checks });
+        let report = serde_json::json!({ "engine": engine, "why": why, "advice": advice, "ready": ready, "standalone": layout.is_standalone, "checks": checks });
         writeln!(out, "{}", guard_text::json_line(&report))?;
         return Ok(u8::from(!ready));
     }
@@ -36,6 +49,9 @@ pub fn run(layout: &Layout, json: bool) -> Result<u8> {
     }
     writeln!(out, "\nReads are judged by the {engine} engine, as {why}.")?;
     advice.map_or(Ok(()), |advice| writeln!(out, "{advice}"))?;
+    if layout.is_standalone {
+        writeln!(out, "{WITH_A_DAEMON}")?;
+    }
     writeln!(
         out,
         "{}",
@@ -50,6 +66,16 @@ pub fn run(layout: &Layout, json: bool) -> Result<u8> {
 
 /// A check, and whether what it checked lets the kernel judge reads.
 type Finding = (Check, Result<(), String>);
+
+fn store(layout: &Layout) -> Finding {
+    let opened = layout.create().and_then(|()| Ok(guard_audit::Store::read(&layout.state)?));
+    let found = opened
+        .as_ref()
+        .map_or_else(|it| format!("{it:#}"), |_| format!("in {}", layout.state.display()));
+    let check =
+        Check::new("store", opened.is_ok(), found, "Make that folder yours, or move it away.");
+    (check, Err(guard_daemon::NO_PROGRAMS.to_owned()))
+}
 
 fn daemon(layout: &Layout) -> Finding {
     let socket = layout.socket();
@@ -70,7 +96,7 @@ fn daemon(layout: &Layout) -> Finding {
         }
         Err(_) if !nix::unistd::geteuid().is_root() => fails(
             format!("none answers at {}", socket.display()),
-            "Start one with `sudo guard daemon`, or use `sudo guard run`, which needs none.",
+            "Start one with `sudo guard daemon`, or do without by passing --standalone.",
         ),
         Err(_) => match guard_daemon::rehearse(layout) {
             Ok(lsm) => {

@@ -10,12 +10,12 @@ use anyhow::{Context, Result};
 use clap::{Command, CommandFactory};
 use clap_complete::Shell;
 
-use crate::cli::Cli;
+use crate::cli::Arguments;
 
 /// `guard completions`.
 pub fn completions(shell: Shell) -> Result<()> {
     // The generator would offer hidden commands too, and panics if it cannot write.
-    let (all, mut script) = (Cli::command(), Vec::new());
+    let (all, mut script) = (Arguments::command(), Vec::new());
     let mut shown = Command::new("guard")
         .version(env!("CARGO_PKG_VERSION"))
         .args(all.get_arguments())
@@ -27,6 +27,6 @@ pub fn completions(shell: Shell) -> Result<()> {
 /// `guard man-pages`: one page for guard, and one for each command.
 pub fn pages(folder: &Path) -> Result<()> {
     fs::create_dir_all(folder)
-        .and_then(|()| clap_mangen::generate_to(Cli::command(), folder))
+        .and_then(|()| clap_mangen::generate_to(Arguments::command(), folder))
         .with_context(|| format!("cannot write the man pages into {}", folder.display()))
 }

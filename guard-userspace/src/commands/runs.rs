@@ -5,6 +5,7 @@ use std::io::{Write, stdout};
 use anyhow::{Context, Result, bail, ensure};
 use guard_protocol::Silent;
 use guard_protocol::{Client, Layout, LiveRun, Request};
+use guard_sys::tag::Tag;
 use guard_sys::{procfs, signal};
 use guard_text::{count, say};
 use guard_text::{escape_for_terminal, json_line};
@@ -12,7 +13,7 @@ use guard_undo::About;
 use nix::unistd::{Uid, User};
 
 pub fn list(layout: &Layout, json: bool) -> Result<()> {
-    let runs: Vec<LiveRun> = Client::any(layout)?.ask(&Request::Runs)?;
+    let runs = Vec::from_iter(Client::runs(layout)?.into_iter().map(|it| it.0));
     let mut out = stdout().lock();
     if json {
         return Ok(runs.iter().try_for_each(|run| writeln!(out, "{}", json_line(run)))?);
@@ -47,8 +48,11 @@ fn row(run: &LiveRun) -> [String; 6] {
 }
 
 pub fn stop(layout: &Layout, run: String) -> Result<()> {
-    let asked =
-        Client::any(layout).map(|it| it.ask::<LiveRun>(&Request::Stop { run: run.clone() }));
+    let asked = Client::runs(layout).and_then(|all| {
+        let keeper = all.into_iter().find(|it| it.0.id == run || it.0.name == run);
+        keeper.map_or_else(|| Client::any(layout), |it| Client::connect(&it.1))
+    });
+    let asked = asked.map(|it| it.ask::<LiveRun>(&Request::Stop { run: run.clone() }));
     let (name, id) = match asked {
         Ok(Ok(stopped)) => (stopped.name, stopped.id),
         Ok(Err(error)) if !error.is::<Silent>() => return Err(error),
@@ -77,22 +81,18 @@ fn stop_directly(wanted: &str) -> Result<(String, String)> {
     let (About { id, name, .. }, cgroup) =
         (saved.about(), format!("/guard-run-{}", saved.about().id));
     // Once its first process is gone, its supervisor ends the rest.
-    let pids = std::fs::read_dir("/proc")?
-        .flatten()
-        .filter_map(|it| it.file_name().to_str()?.parse().ok());
-    let members = pids.filter(|pid| procfs::cgroup(*pid).is_some_and(|it| it.ends_with(&cgroup)));
+    let in_cgroup = |pid: &i32| procfs::cgroup(*pid).is_some_and(|it| it.ends_with(&cgroup));
+    let members = procfs::numbers("/proc").filter(in_cgroup).chain(Tag::of_run(id).processes());
     let killed = members.filter(|pid| signal::to_process(*pid, libc::SIGKILL).is_ok()).count();
     ensure!(killed > 0, "no process of {wanted} is left");
     Ok((name.clone(), id.clone()))
 }
 
 pub fn reload(layout: &Layout, run: String) -> Result<()> {
-    let replies: Vec<Option<LiveRun>> = Client::ask_all(layout, &Request::Reload { run })?;
-    let run = replies
-        .into_iter()
-        .flatten()
-        .next()
-        .context("the run's daemon has gone. Try again once one is running")?;
+    let replies: Vec<Option<LiveRun>> =
+        Client::ask_all(layout, &Request::Reload { run: run.clone() })?;
+    let run =
+        replies.into_iter().flatten().next().with_context(|| guard_protocol::no_such_run(&run))?;
     Ok(writeln!(
         stdout(),
         "Reloaded the policy of {} ({}).",

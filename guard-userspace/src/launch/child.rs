@@ -15,9 +15,12 @@ use std::thread;
 use anyhow::{Context, Result, anyhow, ensure};
 use guard_daemon::proof;
 use guard_protocol::{Client, Request, Started};
+use guard_supervisor::Traps;
 use guard_supervisor::sandbox::landlock;
 use guard_sys::socket::{receive_files, send_files};
+use guard_sys::tag::Tag;
 use guard_sys::{process, seccomp};
+use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::prctl;
 use nix::sys::signal::Signal;
@@ -26,6 +29,7 @@ use serde::{Deserialize, Serialize};
 
 use super::FAILED;
 use super::job::Signals;
+use crate::requirements::{FREE_THE_LISTENER, LISTENER_TAKEN};
 
 const CANNOT_START: i32 = 126;
 const NOT_FOUND: i32 = 127;
@@ -40,16 +44,22 @@ pub struct Orders {
     /// Whether the kernel is to judge reads if it proves able to, and whether it must.
     tries_lsm: bool,
     needs_lsm: bool,
+    has_labels: bool,
 }
 
 impl Orders {
-    pub fn new(command: &Command, engine: &super::engine::Plan) -> Self {
+    pub fn new(
+        command: &Command,
+        engine: &super::engine::Plan,
+        policy: &guard_policy::Policy,
+    ) -> Self {
         let variable = |it: (&OsStr, Option<&OsStr>)| (it.0.into(), it.1.map(Into::into));
         Self {
             arguments: command.get_args().map(Into::into).collect(),
             variables: command.get_envs().map(variable).collect(),
             tries_lsm: engine.rules.is_some(),
             needs_lsm: engine.is_required,
+            has_labels: !policy.all_labels().is_empty(),
         }
     }
 }
@@ -116,12 +126,15 @@ fn enter(parent: Pid, socket: &Path, run: &Started<OwnedFd>, line: &UnixStream) 
     prctl::set_dumpable(true)?;
     let scopes_signals = landlock::scopes_signals();
     landlock::confine_run()?;
-    Client::connect(socket)?.ask::<()>(&Request::Enter { id: run.id.clone() })?;
+    match run.kernel {
+        Some(_) => Client::connect(socket)?.ask::<()>(&Request::Enter { id: run.id.clone() })?,
+        None => Tag::of_run(&run.id).wear()?,
+    }
     // The kernel can judge this process only once it is in its cgroup.
-    let is_refused = run.files.reads.is_some() && {
-        poll(&mut [PollFd::new(run.files.moved.as_fd(), PollFlags::POLLIN)], PollTimeout::NONE)?;
+    let is_refused = run.kernel.as_ref().filter(|it| it.reads.is_some()).is_some_and(|it| {
+        let _ = poll(&mut [PollFd::new(it.moved.as_fd(), PollFlags::POLLIN)], PollTimeout::NONE);
         proof::is_refused()
-    };
+    });
 
     // Under the filter no descriptor can be passed yet, so a thread that is outside it does that.
     thread::scope(|scope| {
@@ -133,9 +146,16 @@ fn enter(parent: Pid, socket: &Path, run: &Started<OwnedFd>, line: &UnixStream) 
         let orders: Orders = serde_json::from_str(&orders)?;
         let has_lsm = orders.tries_lsm && is_refused;
         ensure!(has_lsm || !orders.needs_lsm, super::engine::unavailable(proof::NOT_IN_FORCE));
-        let listener = seccomp::install(&guard_supervisor::filter(scopes_signals, has_lsm));
-        let taken = "cannot trap the run's calls: is another sandbox trapping them already?";
-        courier.send((has_lsm, listener.context(taken)?))?;
+        let (is_standalone, has_labels) = (run.kernel.is_none(), orders.has_labels);
+        let traps =
+            Traps { scopes_signals, kernel_judges_reads: has_lsm, is_standalone, has_labels };
+        let listener = seccomp::install(&traps.filter()).map_err(|error| match error {
+            Errno::EBUSY => {
+                anyhow!("cannot guard a run here: {LISTENER_TAKEN}\n{FREE_THE_LISTENER}")
+            }
+            error => anyhow!("cannot trap the run's calls: {error}"),
+        })?;
+        courier.send((has_lsm, listener))?;
         delivery.join().expect("a panic aborts")?.map(|()| orders)
     })
 }

@@ -1,4 +1,4 @@
-//! A daemon for one run, for root on a machine that runs none.
+//! A daemon for one command: root's on a machine that runs none, or the user's own for a standalone run.
 
 use std::io::{
     BufRead, BufReader, Write, {self},
@@ -20,6 +20,7 @@ const FAREWELL_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(25)
 pub struct Embedded {
     pub socket: PathBuf,
     line: UnixStream,
+    is_standalone: bool,
 }
 
 impl Embedded {
@@ -36,7 +37,14 @@ impl Embedded {
         Ok(Self {
             socket: layout.embedded_socket(owner),
             line: ours.expect("only the child takes it"),
+            is_standalone: layout.is_standalone,
         })
+    }
+
+    /// One that listens already.
+    pub fn ready(layout: &Layout) -> Result<Self> {
+        let mut this = Self::start(layout, &Inherited::list()?)?;
+        this.wait().map(|()| this)
     }
 
     /// Waits until the daemon listens.
@@ -45,14 +53,18 @@ impl Embedded {
         BufReader::new(&self.line).read_line(&mut line)?;
         let report: Result<(), String> =
             serde_json::from_str(&line).context("the embedded daemon died")?;
-        report.map_err(|error| anyhow!("{error}\n`sudo guard doctor` may say more."))
+        let sudo = if self.is_standalone { "" } else { "sudo " };
+        report.map_err(|error| anyhow!("{error}\n`{sudo}guard doctor` may say more."))
     }
 }
 
 impl Drop for Embedded {
-    /// Waits until the daemon has cleared up after itself.
+    /// Waits until the daemon has cleared its programs out of the kernel.
     fn drop(&mut self) {
         let _ = self.line.shutdown(Shutdown::Write);
+        if self.is_standalone {
+            return;
+        }
         let _ = self.line.set_read_timeout(Some(FAREWELL_TIMEOUT));
         let _ = io::copy(&mut self.line, &mut io::sink());
     }
@@ -62,6 +74,10 @@ fn serve(layout: Layout, owner: i32, line: UnixStream, inherited: &Inherited) ->
     // It must outlast whatever ends its owner, to end the run and store its records.
     signal::ignore(libc::SIGTERM);
     let _ = (nix::unistd::setsid(), std::env::set_current_dir("/"), inherited.release());
+    if layout.is_standalone {
+        // Nobody waits for its end, and so whoever reads the run's errors must not either.
+        let _ = nix::unistd::dup2_stderr(io::stdout());
+    }
     let report = |report: Result<(), String>| writeln!(&line, "{}", serde_json::json!(report));
     let mut was_ready = false;
     let served = guard_daemon::serve_one(layout, owner, async || {

@@ -32,6 +32,11 @@ impl Enrolment {
         Self { socket, name, command: command.join(" "), lsm }
     }
 
+    /// Ends the run, and waits until its records are stored.
+    pub fn finish(&self, id: &str) -> Result<()> {
+        Client::connect(&self.socket)?.ask(&Request::Finish { id: id.to_owned() })
+    }
+
     pub fn ask(&self, limits: Limits) -> Result<Client> {
         let (build, name) = (guard_daemon::BUILD.to_owned(), self.name.clone());
         let start =
@@ -43,9 +48,7 @@ impl Enrolment {
     pub fn complete(&self, early: Option<Client>, limits: Limits) -> Result<Started<OwnedFd>> {
         match early.map(Client::started).transpose()? {
             Some(started) if limits == Limits::default() => return Ok(started),
-            Some(Started { id, .. }) => {
-                Client::connect(&self.socket)?.ask(&Request::Finish { id })?
-            }
+            Some(Started { id, .. }) => self.finish(&id)?,
             None => {}
         }
         self.ask(limits)?.started()

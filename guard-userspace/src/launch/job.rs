@@ -54,16 +54,18 @@ pub struct Signals {
     source: SignalFd,
     former_mask: SigSet,
     ignored_children: bool,
+    /// The user that its daemon runs as.
+    keeper: u32,
     changes: (Sender<Change>, Receiver<Change>),
 }
 
 impl Signals {
-    pub fn take_over() -> Result<Self> {
+    pub fn take_over(keeper: u32) -> Result<Self> {
         let former_mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
         let source = SignalFd::with_flags(&SigSet::all(), SfdFlags::SFD_CLOEXEC)?;
         let ignored_children = signal::reset(libc::SIGCHLD);
         SigSet::from(Signal::SIGCHLD).thread_unblock()?;
-        Ok(Self { source, former_mask, ignored_children, changes: mpsc::channel() })
+        Ok(Self { source, former_mask, ignored_children, keeper, changes: mpsc::channel() })
     }
 
     /// Passes what becomes of the command to [`Self::attend`].
@@ -128,7 +130,7 @@ impl Signals {
             let is_for_the_command = match number {
                 libc::SIGCHLD => false,
                 NEWS if arrival.ssi_pid == std::process::id() => false,
-                guard_protocol::RELOAD_SIGNAL if arrival.ssi_uid == 0 => {
+                guard_protocol::RELOAD_SIGNAL if arrival.ssi_uid == self.keeper => {
                     reload();
                     false
                 }

@@ -21,7 +21,7 @@ use guard_run::vault::Vault;
 use guard_supervisor::Inherited;
 use guard_text::{escape_for_terminal, say};
 
-use self::embedded::Embedded;
+pub use self::embedded::Embedded;
 use self::enrolment::Enrolment;
 use self::supervise::Launch;
 use crate::commands::allow;
@@ -34,7 +34,8 @@ const USUAL_MODEL_APIS: [&str; 2] = ["api.anthropic.com:443", "api.openai.com:44
 
 pub fn run(layout: &Layout, options: cli::RunOptions) -> Result<u8> {
     let inherited = Inherited::list()?;
-    if let Some(lack) = requirements::of_the_kernel().into_iter().find(|check| !check.ok) {
+    let more = (!layout.is_standalone).then(requirements::of_a_daemon).into_iter().flatten();
+    if let Some(lack) = requirements::of_a_run().into_iter().chain(more).find(|check| !check.ok) {
         bail!(
             "cannot guard a run here. {}: {}\n{}",
             lack.name,
@@ -42,8 +43,8 @@ pub fn run(layout: &Layout, options: cli::RunOptions) -> Result<u8> {
             lack.fix.unwrap_or_default()
         );
     }
-    let needs_own_daemon =
-        nix::unistd::geteuid().is_root() && Client::connect(&layout.socket()).is_err();
+    let needs_own_daemon = layout.is_standalone
+        || nix::unistd::geteuid().is_root() && Client::connect(&layout.socket()).is_err();
     let mut embedded = needs_own_daemon.then(|| Embedded::start(layout, &inherited)).transpose()?;
     guard_sys::privileges::drop_all()?;
     let engine = engine::Choice::new(options.engine)?;

@@ -4,7 +4,7 @@
 //! order to quit at once. A signal does not say which kind it is, so a third process in the group
 //! is asked whether it got one too.
 //!
-//! That process also ends the run if the supervisor dies, whether or not a daemon is alive.
+//! That process also empties the run's cgroup if the supervisor dies, whether or not a daemon is alive.
 
 use std::cell::Cell;
 use std::io::{
@@ -13,7 +13,7 @@ use std::io::{
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use guard_sys::signal;
@@ -26,11 +26,15 @@ pub struct SignalProbe(UnixStream, Cell<bool>);
 
 impl SignalProbe {
     /// It inherits the supervisor's blocked signals, and ends when the supervisor does.
-    pub fn start(kill_switch: OwnedFd) -> io::Result<Self> {
+    pub fn start(kill_switch: Option<OwnedFd>) -> io::Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_read_timeout(Some(Duration::from_secs(1)))?;
         let mut command = Command::new("/proc/self/exe");
-        command.arg0(NAME).env_clear().current_dir("/").stderr(kill_switch);
+        command
+            .arg0(NAME)
+            .env_clear()
+            .current_dir("/")
+            .stderr(kill_switch.map_or(Stdio::null(), Stdio::from));
         command.stdin(OwnedFd::from(theirs.try_clone()?)).stdout(OwnedFd::from(theirs)).spawn()?;
         Ok(Self(ours, Cell::default()))
     }

@@ -12,13 +12,13 @@ use guard_host::{Source, user_state};
 use guard_net::{Interception, Trust};
 use guard_policy::{Credential, Document, Policy, SecretSource};
 use guard_protocol::{Client, Request, Started};
-use guard_run::containment::InCgroup;
+use guard_run::containment::{Containment, InCgroup, Standalone};
 use guard_run::redact::{self, STARTED_ARGV_BYTES, clip, clip_argv};
 use guard_run::vault::Vault;
 use guard_run::{Meter, Run};
 use guard_supervisor::sandbox::landlock;
 use guard_supervisor::{Inherited, KernelReads, Supervisor};
-use guard_text::{escape_for_terminal, text};
+use guard_text::{escape_for_terminal, say, text};
 use guard_undo::About;
 use nix::sys::prctl;
 
@@ -60,20 +60,27 @@ impl Launch<'_> {
         let started =
             enrolment.complete(early, guard_protocol::Limits { processes, memory, cpus })?;
         let id = started.id.clone();
-        let finish = || Client::connect(socket)?.ask::<()>(&Request::Finish { id: id.clone() });
+        let finish = || enrolment.finish(&id);
         let (signals, child, prepared) =
             self.begin(&started, &inherited).inspect_err(|_| _ = finish())?;
         let Prepared { policy, engine, interception } = prepared;
         let (listener, has_lsm) = child.confined().inspect_err(|_| _ = finish())?;
-        let kill_switch = started.files.kill_switch.try_clone()?;
-        let (containment, maps) = InCgroup::new(socket.clone(), started)?;
+        let kill_switch =
+            started.kernel.as_ref().map(|it| it.kill_switch.try_clone()).transpose()?;
+        let (containment, ring, reads): (Box<dyn Containment>, _, _) = match started.kernel {
+            Some(files) => {
+                let (cgroup, maps) = InCgroup::new(files)?;
+                (Box::new(cgroup), Some(maps.ring), maps.reads)
+            }
+            None => (Box::new(Standalone::new(&id, listener.try_clone()?)?), None, None),
+        };
         let meter = Meter::new(limits);
         inherited.writable().try_for_each(|path| meter.measure_at(&path))?;
         inherited.release()?;
         guard_sys::process::raise_file_limit()?;
 
         let rules = engine.rules.filter(|_| has_lsm);
-        let reads = maps.reads.map(|map| KernelReads::new(map, rules)).transpose()?.flatten();
+        let reads = reads.map(|map| KernelReads::new(map, rules)).transpose()?.flatten();
         let start = self.start(reads.is_some());
         let run = Run::start(guard_run::Setup {
             about: About {
@@ -87,7 +94,8 @@ impl Launch<'_> {
             start: start.clone(),
             source: source.clone(),
             policy,
-            containment: Box::new(containment),
+            containment,
+            spool: started.spool.into(),
             meter,
             vault: vault.clone(),
             this: Process {
@@ -112,7 +120,7 @@ impl Launch<'_> {
         let supervisor = guard_supervisor::start(guard_supervisor::Setup {
             run: run.clone(),
             listener,
-            ring: maps.ring,
+            ring,
             reads,
             inherited,
             interception: interception.clone(),
@@ -138,6 +146,9 @@ impl Launch<'_> {
         let ending = ending?;
         let how = (ending.to_string(), matches!(ending, Ending::Exit(0)));
         run.finish(how, document);
+        if let Err(error) = finish() {
+            say!("this run's records are kept, and will be stored once a daemon can: {error:#}");
+        }
         Ok(ending)
     }
 
@@ -155,7 +166,7 @@ impl Launch<'_> {
         prctl::set_dumpable(false)?;
         prctl::set_child_subreaper(true)?;
         landlock::confine_supervisor()?;
-        let signals = Signals::take_over()?;
+        let signals = Signals::take_over(guard_protocol::keeper_of(&self.enrolment.socket))?;
         let child = Child::fork(&self.enrolment.socket, run, &options.command[0], &signals)?;
         std::thread::Builder::new().spawn(redact::prepare)?;
 
@@ -169,7 +180,7 @@ impl Launch<'_> {
         let added =
             Vec::from_iter(program.get_envs().filter(is_a_place).map(|it| text(it.0.as_bytes())));
         program.args(agents::arguments(&options.command, source, &added));
-        child.order(&Orders::new(&program, &engine));
+        child.order(&Orders::new(&program, &engine, &policy));
         let intercept = |it| Interception::new(&it, source, document, !options.no_gateway);
         let interception = trust.map(intercept).transpose()?.map(Arc::new);
         Ok((signals, child, Prepared { policy, engine, interception }))

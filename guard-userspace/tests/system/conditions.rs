@@ -1,11 +1,11 @@
 //! Labels, and conditions on them and on programs.
 
-use crate::harness::needs::COMPILER;
+use crate::harness::needs::{COMPILER, DAEMON, NO_FILTER};
 use crate::harness::network::{FAR, was_looked_up};
 use crate::harness::{Case, SECRET, User, case, eventually, py};
 use crate::names::{Fixture, fixture};
 
-fn labelled() -> Fixture {
+pub fn labelled() -> Fixture {
     let fixture = fixture();
     fixture.user.write("private/list", format!("{SECRET}\n"));
     fixture.user.rules(&[
@@ -40,7 +40,12 @@ fn what_is_queued_stays_in_after_the_run() {
     let (control, guarded) = (labelled(), labelled());
     control.user.bare(&script).exits(0);
     assert!(eventually(|| control.echo.has_heard(SECRET)));
-    guarded.user.run(&script).exits(0);
+    let done = guarded.user.run(&script);
+    if DAEMON.is_met() {
+        done.exits(0)
+    } else {
+        done.mentions("could not be closed")
+    };
     // Long enough for several tries.
     std::thread::sleep(std::time::Duration::from_secs(4));
     assert!(!guarded.echo.has_heard(SECRET));
@@ -112,8 +117,8 @@ pub fn cases() -> Vec<Case> {
         stays_in("moved_first", format!("mv private/list plain; {}", send("plain")), ""),
         already_open("open_stream_by_name", "n.SITE", "SOCK_STREAM"),
         already_open("open_datagrams_by_name", "n.SITE", "SOCK_DGRAM"),
-        already_open("open_stream_by_address", &far, "SOCK_STREAM"),
-        already_open("open_datagrams_by_address", &far, "SOCK_DGRAM"),
+        already_open("open_stream_by_address", &far, "SOCK_STREAM").needs(&NO_FILTER),
+        already_open("open_datagrams_by_address", &far, "SOCK_DGRAM").needs(&NO_FILTER),
         case("what_is_queued_stays_in_after_the_run", what_is_queued_stays_in_after_the_run),
         case("an_upload_with_no_label_outlasts_the_run", an_upload_with_no_label_outlasts_the_run),
         case("a_label_stops_lookups_and_writes", a_label_stops_lookups_and_writes),

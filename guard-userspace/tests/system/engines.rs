@@ -7,7 +7,7 @@ use guard_policy::{Access, Context, Document, Policy, Request};
 use nix::mount::{MsFlags, mount};
 use nix::sys::signal::Signal;
 
-use crate::harness::needs::{LSM, NO_LSM};
+use crate::harness::needs::{DAEMON, LSM, NO_LSM};
 use crate::harness::{Case, Daemon, SECRET, User, case, probe, py};
 
 const HIDDEN: &str = "id: hidden, action: deny, read: ['${workspace}/vault', '**/*.pem']";
@@ -93,7 +93,7 @@ fn a_folders_verdict_opens_no_other_file() {
 
 fn every_first_read_has_its_record_in_order() {
     let user = User::new();
-    let token = format!("ghp_{}", "Zx9Qw3Er7Ty1Ui5Op2As6Df0Gh4Jk8Lz3Xc7");
+    let token = format!("glpat-{}", "hT7vKq2ZxNw9RbL4mYcD");
     (0..700).for_each(|n| drop(user.write(format!("many/{n}"), "")));
     [&token, "two\nlines"].iter().for_each(|name| drop(user.write(format!("many/{name}"), "")));
     let half = |range| format!("for n in {{{range}}}; do : < many/$n; done");
@@ -330,7 +330,8 @@ pub fn cases() -> Vec<Case> {
             "without_the_lsm_auto_takes_the_supervisor",
             without_the_lsm_auto_takes_the_supervisor,
         )
-        .needs(&NO_LSM),
+        .needs(&NO_LSM)
+        .needs(&DAEMON),
         case("a_folders_verdict_opens_no_other_file", a_folders_verdict_opens_no_other_file),
         case("every_first_read_has_its_record_in_order", every_first_read_has_its_record_in_order),
         case("repeats_are_folded", repeats_are_folded),

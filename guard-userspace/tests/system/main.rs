@@ -3,7 +3,7 @@
 //! An area is a module with a `cases` function, listed in [`AREAS`]. Programs that cases run are
 //! in `probes/`. `GUARD_BINARY` tests another build, `GUARD_ENGINE` is handed to every run, and
 //! `GUARD_TEST_TIMEOUT` is how many seconds any one wait may take. `GUARD_TEST_SHARE=1/3` picks
-//! every third case, from the second on.
+//! every third case, from the second on. `GUARD_TEST_WAY` is `daemon`, `standalone` or `container`.
 
 mod bad_input;
 mod conditions;
@@ -23,6 +23,7 @@ mod requests;
 mod sameness;
 mod scanning;
 mod secrets;
+mod standalone;
 mod undo;
 
 use std::process::ExitCode;
@@ -69,6 +70,7 @@ const AREAS: &[Area] = &[
     ("console", console::cases),
     ("endings", lifecycle::endings::cases),
     ("daemons", lifecycle::daemons::cases),
+    ("standalone", standalone::cases),
     ("policies", bad_input::policies::cases),
     ("control", bad_input::control::cases),
     ("audit", bad_input::audit::cases),
@@ -86,6 +88,7 @@ const SETS: [(&str, &[&str]); 3] = [
             "reads::open",
             "same_processes::",
             "same_signals::",
+            "standalone::",
         ],
     ),
     // What depends most on its version.

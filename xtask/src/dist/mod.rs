@@ -1,8 +1,9 @@
-//! Builds the Debian package and the tarball, from the release binary and `packaging/`.
+//! Builds the Debian package, the tarball and the wheel, from the release binary and `packaging/`.
 
 mod deb;
 mod libraries;
 mod tree;
+mod wheel;
 
 use std::fs;
 use std::path::Path;
@@ -15,7 +16,7 @@ use crate::shell;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-/// Fills `target/dist`. Given a kernel, it then installs both packages in a guest and uses them.
+/// Fills `target/dist`. Given a kernel, it then installs the first two in a guest and uses them.
 pub fn run(guest: &guest::Choice) -> Result<()> {
     shell::need(&[("dpkg-shlibdeps", "dpkg-dev")])?;
     let (guard, notices) = (shell::guard()?, libraries::notices()?);
@@ -24,7 +25,11 @@ pub fn run(guest: &guest::Choice) -> Result<()> {
         fs::remove_dir_all(&out)?;
     }
     fs::create_dir_all(&out)?;
-    let names = [deb::build(&guard, &notices, &out)?, tarball(&guard, &notices, &out)?];
+    let names = [
+        deb::build(&guard, &notices, &out)?,
+        tarball(&guard, &notices, &out)?,
+        wheel::build(&guard, &notices, &out)?,
+    ];
     let sums = shell::output(Command::new("sha256sum").args(&names).current_dir(&out))?;
     fs::write(out.join("SHA256SUMS"), sums + "\n")?;
     let packages = names.map(|name| out.join(name).display().to_string());
@@ -34,7 +39,7 @@ pub fn run(guest: &guest::Choice) -> Result<()> {
     shell::need(&[("systemctl", "systemd")])?;
     let test = shell::root().join("packaging/tests/installed").display().to_string();
     let boot = format!("{} {}", guest::UNDER_SYSTEMD, guest.boot);
-    guest::run(kernel, &boot, Clock::Real, &[[&[test][..], &packages].concat()])
+    guest::run(kernel, &boot, Clock::Real, &[[&[test][..], &packages[..2]].concat()])
 }
 
 /// Makes the tarball in `out`, and returns its name.

@@ -8,7 +8,7 @@ use guard_sys::files::{
     FLAGS_BYTES, {self},
 };
 use guard_sys::seccomp::Answer;
-use guard_sys::{process, signal};
+use guard_sys::{process, procfs, signal};
 use guard_undo::Change;
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, AtFlags, FcntlArg, OFlag, fcntl};
@@ -98,8 +98,12 @@ fn change(
     let tree = &call.supervisor.tree;
     let (_still, mut object) = match subject {
         Subject::Open => {
-            let file = call.descriptor(call.int(0))?;
-            if fcntl(&file, FcntlArg::F_GETFL)? & libc::O_PATH != 0 {
+            let (fd, needs_it_open) = (call.int(0), operation == Operation::Chattr);
+            let file = if needs_it_open { call.descriptor(fd) } else { call.file_of(fd) }?;
+            let is_only_held = |flags: i32| flags & libc::O_PATH != 0;
+            if is_only_held(fcntl(&file, FcntlArg::F_GETFL)?)
+                && procfs::file_flags(call.caller.thread, fd).is_none_or(is_only_held)
+            {
                 return Err(Errno::EBADF);
             }
             (tree.read().unwrap(), of_descriptor(call, file)?)

@@ -37,7 +37,7 @@ pub fn make_folder(call: &Call, folder: i32, path_index: usize) -> Outcome {
     }
     call.obey_new(&entry, note)?;
     call.keep(Change::Create(&entry.path))?;
-    call.caller.lend_umask(call.supervisor)?;
+    let _umask = call.caller.lend_umask(call.supervisor)?;
     mkdirat(&entry.folder.file, &*entry.given, mode).map(|()| Answer::Value(0))
 }
 
@@ -68,7 +68,7 @@ pub fn make_node(call: &Call, folder: i32, path_index: usize) -> Outcome {
     let entry = entry_at(call, folder, &path)?;
     call.check_new(&entry, kind, Operation::Mknod)?;
     call.keep(Change::Create(&entry.path))?;
-    call.caller.lend_umask(call.supervisor)?;
+    let _umask = call.caller.lend_umask(call.supervisor)?;
     let (kind, mode) = (SFlag::from_bits_retain(kind), Mode::from_bits_truncate(mode));
     mknodat(&entry.folder.file, &*entry.given, kind, mode, 0).map(|()| Answer::Value(0))
 }

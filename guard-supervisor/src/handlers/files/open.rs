@@ -74,12 +74,12 @@ pub fn openat2(call: &Call) -> Outcome {
         limits: ResolveFlag::from_bits_retain(limits & !RESOLVE_CACHED),
     };
     if open.path == WHY_FILE.as_bytes() {
-        call.supervisor.events.catch_up();
+        call.supervisor.catch_up();
         let file = call.supervisor.run.explanations().latest().map_err(|_| Errno::ENOMEM)?;
         return Ok(Answer::File { file, close_on_exec: true });
     }
     if open.path == HOOK_CHANNEL.as_bytes() {
-        call.supervisor.events.catch_up();
+        call.supervisor.catch_up();
         let file = (call.supervisor.hook_channel)(call.caller.process().clone())?;
         return Ok(Answer::File { file, close_on_exec: true });
     }
@@ -247,10 +247,11 @@ impl Open<'_> {
             self.call.obey(if is_redacted { note.given(false) } else { note })?;
         }
         self.call.keep(Change::Create(&entry.path))?;
-        self.call.caller.lend_umask(self.call.supervisor)?;
+        let umask = self.call.caller.lend_umask(self.call.supervisor)?;
         // With `O_EXCL` the kernel follows no link and opens nothing that is there already.
         let flags = self.flags | OFlag::O_EXCL | OFlag::O_CLOEXEC;
         let file = openat(&entry.folder.file, &*entry.given, flags, self.mode)?;
+        drop(umask);
         if gate.is_some() {
             self.call.supervisor.run.additions().note(guard_host::files::path_of(&entry.path));
         }
@@ -272,7 +273,7 @@ impl Open<'_> {
             libc::S_IFREG,
             Some(Operation::Create),
         ))?;
-        self.call.caller.lend_umask(self.call.supervisor)?;
+        let _umask = self.call.caller.lend_umask(self.call.supervisor)?;
         openat(&entry.folder.file, ".", self.flags | OFlag::O_CLOEXEC, self.mode)
     }
 

@@ -54,7 +54,7 @@ pub fn of_descriptor(call: &Call, file: OwnedFd) -> nix::Result<Object> {
 /// One of the caller's descriptors, or for `AT_FDCWD` its working folder.
 pub fn hold_descriptor(call: &Call, fd: i32) -> nix::Result<OwnedFd> {
     if fd != libc::AT_FDCWD {
-        return call.descriptor(fd);
+        return call.file_of(fd);
     }
     openat(&call.supervisor.own.proc, &*format!("{}/cwd", call.caller.thread), HOLD, Mode::empty())
 }

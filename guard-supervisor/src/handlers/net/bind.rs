@@ -7,7 +7,6 @@ use nix::errno::Errno;
 use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat, openat2};
 use nix::sys::socket::Backlog;
 use nix::sys::stat::{Mode, fstat};
-use nix::unistd::fchdir;
 
 use super::route::{UnixName, unix_address};
 use super::{Socket, read_address};
@@ -57,21 +56,19 @@ fn bind_path(call: &Call, socket: &Socket, path: &[u8]) -> nix::Result<()> {
         error => error,
     })?;
     call.keep(guard_undo::Change::Create(&entry.path))?;
-    call.caller.lend_umask(call.supervisor)?;
+    let mut lent = call.caller.lend_umask(call.supervisor)?;
 
     // A socket reports the path by which it was bound, so the caller's own is used if it leads
     // here too. With the tree locked, the run cannot make it lead elsewhere.
     let working = hold_descriptor(call, libc::AT_FDCWD)?;
     let how = OpenHow::new().flags(HOLD).resolve(ResolveFlag::RESOLVE_NO_MAGICLINKS);
     let above = openat2(&working, &*[split(path).0, b"."].concat(), how).and_then(fstat);
-    let is_usable =
-        above.is_ok_and(|above| is_same(&above, &entry.folder.stat)) && fchdir(&working).is_ok();
+    let is_usable = above.is_ok_and(|above| is_same(&above, &entry.folder.stat))
+        && lent.enter(&working).is_ok();
     if !is_usable {
-        fchdir(&entry.folder.file)?;
+        lent.enter(&entry.folder.file)?;
     }
-    let bound = sys::bind(socket.fd(), &unix_address(if is_usable { path } else { &entry.given }));
-    fchdir(&call.supervisor.own.root)?;
-    bound?;
+    sys::bind(socket.fd(), &unix_address(if is_usable { path } else { &entry.given }))?;
     call.supervisor.sockets.add_file(openat(
         &entry.folder.file,
         entry.name(),

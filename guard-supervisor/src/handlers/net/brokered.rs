@@ -1,14 +1,13 @@
-//! Leads a run's socket to the broker, and tells the kernel what each socket is about to do.
+//! Leads a run's socket to the broker, and announces what each socket is about to do.
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::os::fd::{AsFd, AsRawFd};
-use std::sync::atomic::Ordering::SeqCst;
 
-use guard_common::dial::{DIALS, endpoint};
 use guard_common::reads::fact;
 use guard_net::{Client, Target};
 use guard_policy::Request;
+use guard_run::containment::Voucher;
 use guard_sys::socket as sys;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
@@ -22,28 +21,13 @@ use crate::call::Call;
 /// connect. One that comes later resets the connection.
 const GRACE_MILLISECONDS: u8 = 2;
 
-/// An endpoint that the kernel is to allow, the one to show in its place, and the labels that close it.
-pub struct Voucher(pub SocketAddr, pub Option<SocketAddr>, pub u64);
-
 fn errno(error: io::Error) -> Errno {
     Errno::try_from(error).unwrap_or(Errno::EIO)
 }
 
-/// Tells the kernel's own check what it cannot know.
+/// Tells the check behind the supervisor what it cannot know.
 pub fn announce(call: &Call, socket: &Socket, voucher: Option<Voucher>) -> nix::Result<()> {
-    let cookie = sys::cookie(socket.fd())?;
-    let dial = &call.supervisor.table.dials[cookie as usize % DIALS];
-    let words = |address: Option<SocketAddr>| {
-        address.map_or([0; 3], |it| endpoint(&it.ip().into(), it.port()))
-    };
-    dial.cookie.store(0, SeqCst);
-    let (vouched, shown, closers) = voucher.map_or((None, None, 0), |it| (Some(it.0), it.1, it.2));
-    let values =
-        [call.program_facts(), closers].into_iter().chain(words(vouched)).chain(words(shown));
-    let places = [&dial.facts, &dial.closers].into_iter().chain(&dial.vouched).chain(&dial.shown);
-    places.zip(values).for_each(|(place, value)| place.store(value, SeqCst));
-    dial.cookie.store(cookie, SeqCst);
-    Ok(())
+    call.supervisor.run.containment().announce(socket.fd(), call.program_facts(), voucher)
 }
 
 /// The labels that the run lacks, any one of which would forbid a request.
@@ -77,7 +61,7 @@ pub fn lead(
         Target::Dns | Target::Proxy { .. } => 0,
     };
     let route_to = |broker: SocketAddr| {
-        announce(call, socket, Some(Voucher(broker, Some(asked), closers)))?;
+        announce(call, socket, Some(Voucher { endpoint: broker, shown: Some(asked), closers }))?;
         Ok(socket_address(broker, socket.family))
     };
     if socket.kind != libc::SOCK_STREAM {
@@ -90,7 +74,7 @@ pub fn lead(
     } else if purpose == Purpose::Send {
         // As where TCP Fast Open is switched off. Programs then connect in the usual way.
         return Err(Errno::EOPNOTSUPP);
-    } else if super::route::peers(socket.fd()).is_some() {
+    } else if super::route::real_peer(socket.fd()).is_some() {
         // A program may connect again to learn how its first attempt ended.
         return Ok(Route::to(socket_address(asked, socket.family)));
     }

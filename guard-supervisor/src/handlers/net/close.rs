@@ -1,67 +1,146 @@
 //! Closes the connections that a new label forbids.
 //!
-//! The kernel drops their packets already, which would leave their programs waiting. For a unix
-//! socket this is the only check.
+//! Where there are kernel programs, they drop such IP packets already, which would leave a program
+//! waiting. Every other connection is watched from its start, so that none can hide from this.
 
-use std::fs;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::sync::{Arc, Weak};
+use std::thread;
+use std::time::Duration;
 
 use guard_audit::{Kind, Operation};
 use guard_policy::{Access, Action, Request, Verdict};
 use guard_run::{Note, Run};
 use guard_sys::process::PidFd;
-use guard_sys::socket as sys;
+use guard_sys::{procfs, socket as sys};
+use nix::errno::Errno;
 use nix::sys::socket::{Shutdown, UnixAddr, getpeername, shutdown};
 
+use crate::call::Call;
 use crate::programs;
-use crate::state::sockets::OwnSockets;
+use crate::state::Supervisor;
+use crate::state::sockets::Peer;
 
-pub fn forbidden_connections(run: &Run, own: &OwnSockets) {
-    for pid in run.containment().processes() {
-        let Ok(handle) = PidFd::of_process(pid) else { continue };
-        let entries = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
-        let sockets = entries.filter(|entry| {
-            fs::read_link(entry.path()).is_ok_and(|it| it.to_string_lossy().starts_with("socket:"))
-        });
-        for socket in sockets
-            .filter_map(|entry| handle.copy_fd(entry.file_name().to_str()?.parse().ok()?).ok())
-        {
-            if let Some(note) = refusal(run, own, &socket, programs::facts_of(run, pid)) {
+const OUT_OF_REACH: &str =
+    "A label forbids a connection that could not be closed, so the run was ended.";
+/// How long a run is given to close such a connection itself, or to put it where it is found.
+const SEARCHES: usize = 3;
+
+/// Whether nothing else would stop the packets of an IP connection.
+pub fn must_watch(call: &Call) -> bool {
+    let run = &call.supervisor.run;
+    run.containment().unaided().is_some() && !run.policy().all_labels().is_empty()
+}
+
+/// Notes a connection that is about to be made, and was allowed with these facts.
+pub fn watch(call: &Call, socket: BorrowedFd, peer: Peer, facts: u64) -> nix::Result<()> {
+    let Supervisor { run, sockets, .. } = call.supervisor;
+    if run.policy().all_labels().is_empty() {
+        return Ok(());
+    }
+    let copy = Arc::new(socket.try_clone_to_owned().map_err(|_| Errno::EMFILE)?);
+    sockets.watch(&copy, peer.clone(), call.program_facts())?;
+    // A label that came before it was noted has not closed it.
+    if let Some(note) = refusal(run, &peer, facts) {
+        drop(copy);
+        return call.obey(note);
+    }
+    call.connecting.set(Some(copy));
+    Ok(())
+}
+
+pub fn forbidden_connections(supervisor: &Supervisor) {
+    let Supervisor { run, sockets, .. } = supervisor;
+    let mut forbidden = HashMap::new();
+    for ((socket, peer), watched) in sockets.watched() {
+        if let Some(note) = refusal(run, &peer, watched.facts) {
+            cut_short(&watched.connecting);
+            forbidden.insert(socket, (note, watched));
+        }
+    }
+    for _ in 0..SEARCHES {
+        for pid in run.containment().processes() {
+            for (inode, socket) in sockets_of(pid) {
+                let note = forbidden.remove(&inode).map(|it| it.0).or_else(|| {
+                    refusal(
+                        run,
+                        &stranger(supervisor, socket.as_fd())?,
+                        programs::facts_of(run, pid),
+                    )
+                });
+                let Some(note) = note else { continue };
                 let _ = shutdown(socket.as_raw_fd(), Shutdown::Both);
-                let _ = run.obey(
-                    &Arc::new(guard_run::look_up(pid, pid)),
-                    Note { operation: Some(Operation::Close), ..note },
-                );
+                let note = Note { operation: Some(Operation::Close), ..note };
+                let _ = run.obey(&Arc::new(guard_run::look_up(pid, pid)), note);
             }
         }
+        forbidden.retain(|_, it| it.1.is_open());
+        if forbidden.is_empty() {
+            return;
+        }
+        thread::sleep(Duration::from_millis(10));
+    }
+    for (note, _) in forbidden.into_values() {
+        let note = Note::builtin(Kind::Connect, OUT_OF_REACH, note.target);
+        let _ = run.obey(run.own_process(), Note { action: Action::Kill, ..note });
+    }
+    // The read that brought the label must not return to a process that has been missed.
+    while !run.containment().processes().is_empty() {
+        run.containment().kill();
     }
 }
 
-fn refusal(run: &Run, own: &OwnSockets, socket: &OwnedFd, facts: u64) -> Option<Note> {
-    let judge = |request: &Request, target: Vec<u8>| {
-        let policy = run.policy();
-        let [before, now] = [facts, run.facts(facts)].map(|facts| policy.decide(request, facts));
-        let note = Note::new(
-            Kind::Connect,
-            Verdict { action: now.action.max(Action::Deny), ..now },
-            target,
-        );
-        (now.rule != before.rule && !now.action.permits()).then_some(note)
-    };
-    if sys::option(socket.as_fd(), libc::SO_DOMAIN).ok()? != libc::AF_UNIX {
-        let (shown, real) = super::route::peers(socket.as_fd())?;
-        // Where they differ the peer is the broker, which closes its own.
-        return judge(&Request::Address(real), real.to_string().into()).filter(|_| shown == real);
+/// Waits until a connection is no longer being made, and shuts it down meanwhile and after.
+fn cut_short(connecting: &Weak<std::os::fd::OwnedFd>) {
+    let Some(socket) = connecting.upgrade() else { return };
+    loop {
+        let is_last = Arc::strong_count(&socket) == 1;
+        let _ = shutdown(socket.as_raw_fd(), Shutdown::Both);
+        if is_last {
+            return;
+        }
+        thread::sleep(Duration::from_millis(1));
+    }
+}
+
+/// Copies of a process's sockets, with their inodes.
+fn sockets_of(pid: i32) -> impl Iterator<Item = (u64, std::os::fd::OwnedFd)> {
+    let handle = PidFd::of_process(pid).ok();
+    procfs::numbers(&format!("/proc/{pid}/fd")).filter_map(move |fd| {
+        // Closing a copy of any other file could flush it.
+        procfs::file(pid, fd).ok().filter(|it| it.st_mode & libc::S_IFMT == libc::S_IFSOCK)?;
+        let socket = handle.as_ref()?.copy_fd(fd).ok()?;
+        let about = nix::sys::stat::fstat(&socket).ok()?;
+        (about.st_mode & libc::S_IFMT == libc::S_IFSOCK).then_some((about.st_ino, socket))
+    })
+}
+
+/// A socket's peer as the kernel tells it, unless that is the run itself or the broker, which closes its own.
+fn stranger(supervisor: &Supervisor, socket: BorrowedFd) -> Option<Peer> {
+    let kind = sys::option(socket, libc::SO_TYPE).ok()?;
+    if let Some(address) = super::route::real_peer(socket) {
+        let is_broker = supervisor.broker.listens_at(address, kind == libc::SOCK_STREAM);
+        return (!is_broker).then_some(Peer::Address(address));
     }
     let peer = getpeername::<UnixAddr>(socket.as_raw_fd()).ok()?;
-    if let Some(name) = peer.as_abstract() {
-        let is_own = own.has_name(sys::option(socket.as_fd(), libc::SO_TYPE).ok()?, name);
-        return judge(&Request::Abstract(name), [b"unix:@", name].concat()).filter(|_| !is_own);
-    }
-    let path = own.peer_of(socket.as_fd())?;
-    judge(
-        &Request::File { access: Access::Connect, path: &path, is_dir: false },
-        [b"unix:", &path[..]].concat(),
-    )
+    let name = peer.as_abstract().filter(|it| !supervisor.sockets.has_name(kind, it))?;
+    Some(Peer::Abstract(name.into()))
+}
+
+/// The refusal, if a label that is not among these facts forbids the peer now.
+pub fn refusal(run: &Run, peer: &Peer, facts: u64) -> Option<Note> {
+    let (request, target) = match peer {
+        Peer::Address(address) => (Request::Address(*address), address.to_string().into()),
+        Peer::Abstract(name) => (Request::Abstract(name), [b"unix:@", &name[..]].concat()),
+        Peer::Path(path) => (
+            Request::File { access: Access::Connect, path, is_dir: false },
+            [b"unix:", &path[..]].concat(),
+        ),
+    };
+    let policy = run.policy();
+    let [before, now] = [facts, run.facts(facts)].map(|facts| policy.decide(&request, facts));
+    let verdict = Verdict { action: now.action.max(Action::Deny), ..now };
+    (now.rule != before.rule && !now.action.permits())
+        .then(|| Note::new(Kind::Connect, verdict, target))
 }

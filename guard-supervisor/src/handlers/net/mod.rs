@@ -1,11 +1,13 @@
 //! Calls on sockets.
 //!
 //! The supervisor connects a run's socket itself, through a copy of its descriptor. For IP the
-//! kernel programs then check the address again.
+//! kernel programs, where there are any, then check the address again.
 
+pub mod accept;
 pub mod bind;
 mod brokered;
 pub mod close;
+pub mod receive;
 mod route;
 pub mod send;
 
@@ -61,6 +63,10 @@ pub const MAY_BE_ROUTING: When = Both(
         names
     }),
 );
+
+const ZEROCOPY: When =
+    Both(&OneOf(1, &[libc::SOL_SOCKET as u32]), &OneOf(2, &[libc::SO_ZEROCOPY as u32]));
+pub const MAY_BE_ROUTING_OR_ZEROCOPY: When = Not(&Both(&Not(&MAY_BE_ROUTING), &Not(&ZEROCOPY)));
 
 /// A copy of one of the caller's sockets.
 pub struct Socket {
@@ -140,6 +146,9 @@ pub fn socket(call: &Call) -> Outcome {
 }
 
 pub fn setsockopt(call: &Call) -> Outcome {
+    if ZEROCOPY.holds(&call.trap.arguments) && close::must_watch(call) {
+        return Err(Errno::EOPNOTSUPP);
+    }
     // As an option, unlike a control message, `IP_RETOPTS` only asks to be told of routes.
     if call.int(4) != 0 && (call.int(1), call.int(2)) != (libc::SOL_IP, libc::IP_RETOPTS) {
         check_not_routing(call, call.int(1), call.int(2))?;

@@ -1,22 +1,24 @@
 //! Judges a socket address, and gives the one to use in its place.
 
 use std::net::{IpAddr, SocketAddr};
-use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{BorrowedFd, OwnedFd};
 
 use guard_audit::Kind;
 use guard_common::address::Address;
 use guard_net::Target;
 use guard_policy::{Access, Request};
 use guard_run::Note;
+use guard_run::containment::Voucher;
 use guard_sys::socket as sys;
 use libc::{AF_INET, AF_INET6, AF_NETLINK, AF_UNIX, AF_UNSPEC};
 use nix::errno::Errno;
-use nix::sys::socket::{SockaddrStorage, getpeername};
+use nix::sys::socket::SockaddrStorage;
 
-use super::{Socket, brokered};
+use super::{Socket, brokered, close};
 use crate::call::Call;
 use crate::handlers::files::resolve::object_at;
 use crate::held::{Object, through_proc};
+use crate::state::sockets::Peer;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -154,11 +156,16 @@ where
     } else if broker.listens_at(destination, socket.kind == libc::SOCK_STREAM) {
         return Err(Errno::ECONNREFUSED);
     }
+    let facts = call.facts();
     check(call, &Request::Address(destination), destination.to_string().into())?;
+    let makes_connection = purpose == Purpose::Connect || socket.kind == libc::SOCK_STREAM;
+    if makes_connection && close::must_watch(call) {
+        close::watch(call, socket.fd(), Peer::Address(destination), facts)?;
+    }
     // The kernel's rules refuse what asks.
     let closers = || brokered::closers(call, &Request::Address(destination));
-    let voucher = call.was_approved().then(|| brokered::Voucher(destination, None, closers()));
-    brokered::announce(call, socket, voucher).map(|()| Route::to(address))
+    let voucher = || Voucher { endpoint: destination, shown: None, closers: closers() };
+    brokered::announce(call, socket, call.was_approved().then(voucher)).map(|()| Route::to(address))
 }
 
 /// An address as a socket of this family takes it.
@@ -176,18 +183,20 @@ pub fn from_storage(address: &SockaddrStorage) -> Option<SocketAddr> {
     v4.or_else(|| address.as_sockaddr_in6().map(|it| (it.ip().to_canonical(), it.port()).into()))
 }
 
-/// An IP socket's peer as its process is told it, and as it really is.
-pub fn peers(socket: BorrowedFd) -> Option<(SocketAddr, SocketAddr)> {
-    let shown = from_storage(&getpeername(socket.as_raw_fd()).ok()?)?;
-    let real = match sys::real_peer::<24>(socket) {
-        Ok([_, _, a, b, _, _, _, _, host @ ..]) => {
-            (IpAddr::from(host).to_canonical(), u16::from_be_bytes([a, b]))
-        }
-        Err(_) => sys::real_peer::<8>(socket)
-            .map(|[_, _, a, b, host @ ..]| (host.into(), u16::from_be_bytes([a, b])))
-            .ok()?,
+/// The IP address in a socket address that the kernel has written.
+pub fn from_bytes(address: &[u8]) -> Option<SocketAddr> {
+    let host = match family(address)? {
+        AF_INET => IpAddr::from(*address.get(4..)?.first_chunk::<4>()?),
+        AF_INET6 => IpAddr::from(*address.get(8..)?.first_chunk::<16>()?).to_canonical(),
+        _ => return None,
     };
-    Some((shown, real.into()))
+    Some((host, u16::from_be_bytes([address[2], address[3]])).into())
+}
+
+/// An IP socket's peer as it really is, whatever its process is told.
+pub fn real_peer(socket: BorrowedFd) -> Option<SocketAddr> {
+    let long = sys::real_peer::<24>(socket).ok().and_then(|it| from_bytes(&it));
+    long.or_else(|| from_bytes(&sys::real_peer::<8>(socket).ok()?))
 }
 
 fn to_path(call: &Call, socket: &Socket, path: &[u8]) -> nix::Result<Route> {
@@ -206,10 +215,9 @@ fn to_path(call: &Call, socket: &Socket, path: &[u8]) -> nix::Result<Route> {
         return Err(Errno::ECONNREFUSED);
     }
     if !call.supervisor.sockets.has_file(&object.stat) {
+        let facts = call.facts();
         call.check(Access::Connect, &object, None)?;
-        if !call.supervisor.run.policy().all_labels().is_empty() {
-            call.supervisor.sockets.add_peer(socket.fd(), &object.path)?;
-        }
+        close::watch(call, socket.fd(), Peer::Path(object.path), facts)?;
     }
     Ok(Route {
         address: unix_address(through_proc(&object.file).as_bytes()),
@@ -222,7 +230,9 @@ fn check_abstract(call: &Call, socket: &Socket, name: &[u8]) -> nix::Result<()> 
     if call.supervisor.sockets.has_name(socket.kind, name) {
         return Ok(());
     }
-    check(call, &Request::Abstract(name), [b"unix:@", name].concat())
+    let facts = call.facts();
+    check(call, &Request::Abstract(name), [b"unix:@", name].concat())?;
+    close::watch(call, socket.fd(), Peer::Abstract(name.into()), facts)
 }
 
 fn check(call: &Call, request: &Request, target: Vec<u8>) -> nix::Result<()> {

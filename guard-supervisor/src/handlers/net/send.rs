@@ -106,20 +106,23 @@ impl Sender<'_> {
     }
 
     fn send(&self, mut message: Message) -> nix::Result<usize> {
-        let mut route = Route::to(std::mem::take(&mut message.address));
-        if self.heeds_address() && !route.address.is_empty() {
-            route = route::judge(self.call, &self.socket, route.address, Purpose::Send)?;
-        }
         let total = message.length();
         let is_stream = self.socket.kind == SOCK_STREAM;
         if !is_stream && total > MAX_DATAGRAM_BYTES {
             return Err(Errno::EMSGSIZE);
         }
+        // Before it is judged: the run has a label before it has anything that the label protects.
+        let mut datagram = (!is_stream).then(|| message.gather(self.call, 0, total));
+        let mut route = Route::to(std::mem::take(&mut message.address));
+        if self.heeds_address() && !route.address.is_empty() {
+            route = route::judge(self.call, &self.socket, route.address, Purpose::Send)?;
+        }
         let blocks = self.flags & MSG_DONTWAIT == 0 && self.socket.blocks()?;
         let (mut sent, mut flags) = (0, self.flags | MSG_NOSIGNAL);
         loop {
             let length = if is_stream { (total - sent).min(CHUNK_BYTES) } else { total };
-            let result = message.gather(self.call, sent, length).and_then(|data| {
+            let data = datagram.take().unwrap_or_else(|| message.gather(self.call, sent, length));
+            let result = data.and_then(|data| {
                 let send = |flags| {
                     sys::send(self.socket.fd(), &route.address, &data, &message.control, flags)
                 };
@@ -160,22 +163,14 @@ impl Message {
     fn read(call: &Call, header: u64) -> nix::Result<Self> {
         let [name, name_length, pieces, piece_count, control, control_length] =
             call.read_words(header)?;
-        if piece_count > MAX_PIECES {
-            return Err(Errno::EMSGSIZE);
-        }
         if control_length > MAX_CONTROL_BYTES {
             return Err(Errno::ENOBUFS);
         }
         let name_length =
             if name == 0 { 0 } else { (name_length as i32).min(ADDRESS_BYTES as i32) };
-        let pieces = call.read(pieces, piece_count as usize * size_of::<libc::iovec>())?;
-        let pieces = pieces.as_chunks().0.as_chunks().0.iter().map(|[start, length]| {
-            let length = usize::try_from(i64::from_ne_bytes(*length)).map_err(|_| Errno::EINVAL)?;
-            Ok((u64::from_ne_bytes(*start), length.min(i32::MAX as usize)))
-        });
         let mut message = Self {
             address: read_address(call, name, name_length)?,
-            pieces: pieces.collect::<nix::Result<_>>()?,
+            pieces: call.pieces(pieces, piece_count)?,
             control: call.read(control, control_length as usize)?,
             files: Vec::new(),
         };

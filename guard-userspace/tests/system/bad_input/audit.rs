@@ -5,6 +5,7 @@ use std::io::{self, Read};
 
 use nix::sys::signal::Signal;
 
+use crate::harness::needs::DAEMON;
 use crate::harness::{Case, Daemon, Record, SECRET, User, case, machine, until};
 
 fn total(records: &[Record], is_counted: impl Fn(&Record) -> bool) -> u64 {
@@ -159,6 +160,7 @@ pub fn cases() -> Vec<Case> {
         ),
         case("verify_needs_root", || {
             User::new().guard(&["audit", "verify"]).fails().mentions("root");
-        }),
+        })
+        .needs(&DAEMON),
     ]
 }

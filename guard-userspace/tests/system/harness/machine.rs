@@ -19,7 +19,9 @@ macro_rules! probes {
 const PROBES: &[(&str, &str)] = probes![
     "kit.py",
     "asking.py",
+    "container.py",
     "files.py",
+    "hiding.py",
     "loopback.py",
     "model.py",
     "native.c",
@@ -93,6 +95,11 @@ pub fn prepare() -> Result<()> {
     let place = place.context("none of /mnt, /srv and /media is free to mount on")?;
     mount_tmpfs(place, "mode=755")?;
     ROOT.get_or_init(|| place);
+    // A daemon of this machine's own must not count as set up.
+    if Path::new("/run/guard").exists() {
+        mount_tmpfs(Path::new("/run/guard"), "mode=755")?;
+        fs::write("/run/guard/pins.lock", "")?;
+    }
     install_tools(&binary)?;
     super::network::replace_settings(place)?;
     succeed(Command::new(tools().join("py")).arg("import loopback; loopback.configure()"))

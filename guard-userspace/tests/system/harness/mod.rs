@@ -26,6 +26,22 @@ pub static TIMEOUT: LazyLock<Duration> = LazyLock::new(|| {
     Duration::from_secs(seconds.unwrap_or(300))
 });
 
+/// How the runs of a [`User::new`] are guarded.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Way {
+    Daemon,
+    Standalone,
+    /// Standalone, and under a filter that refuses what Docker's default one does.
+    Container,
+}
+
+pub static WAY: LazyLock<Way> = LazyLock::new(|| match env::var("GUARD_TEST_WAY").as_deref() {
+    Err(_) | Ok("daemon") => Way::Daemon,
+    Ok("standalone") => Way::Standalone,
+    Ok("container") => Way::Container,
+    Ok(other) => panic!("{other} is not daemon, standalone or container"),
+});
+
 /// Whether a condition comes true before the deadline.
 pub fn eventually(mut condition: impl FnMut() -> bool) -> bool {
     let began = Instant::now();

@@ -50,3 +50,7 @@ pub static REFTABLES: Need = need(
     "os.environ['PATH'] = '/usr/local/bin:/usr/bin'; os.execlp('git', 'git', 'init', '-q', '--ref-format=reftable')",
 );
 pub static NODE: Need = need("no Node.js in /usr/bin", "os.execl('/usr/bin/node', 'node', '-v')");
+pub static DAEMON: Need =
+    need("only a daemon gives this", "sys.exit(bool(os.environ['GUARD_STANDALONE']))");
+pub static NO_FILTER: Need =
+    need("a container's filter refuses this", "sys.exit(bool(os.environ['GUARD_TEST_CONTAINED']))");

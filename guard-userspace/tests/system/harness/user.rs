@@ -10,7 +10,7 @@ use std::{env, fs};
 
 use serde::Deserialize;
 
-use super::{Done, Process, machine};
+use super::{Done, Process, WAY, Way, machine};
 
 /// Far above the ranges that distributions and container tools hand out.
 const FIRST_UID: u32 = 1_900_000_000;
@@ -25,6 +25,7 @@ pub struct User {
     /// The name of the runs that [`User::start`] starts.
     pub run_name: String,
     env: BTreeMap<String, OsString>,
+    way: Way,
 }
 
 #[derive(Debug, Deserialize)]
@@ -65,10 +66,11 @@ impl User {
             policy: home.join("rules/policy.yaml"),
             run_name: format!("run{}", machine::unique()),
             env: BTreeMap::new(),
+            way: Way::Daemon,
             home: home.clone(),
         };
         user.set("PATH", machine::search_path()).set("HOME", home);
-        user.set("GUARD_DIR", machine::shared_guard_dir());
+        user.set_way(*WAY);
         if let Some(engine) = env::var_os("GUARD_ENGINE") {
             user.set("GUARD_ENGINE", engine);
         }
@@ -77,7 +79,24 @@ impl User {
         user
     }
 
+    pub fn set_way(&mut self, way: Way) -> &mut Self {
+        self.set("GUARD_DIR", machine::shared_guard_dir()).way = way;
+        self.set("GUARD_TEST_CONTAINED", if way == Way::Container { "1" } else { "" });
+        self.set("GUARD_STANDALONE", if way == Way::Daemon { "" } else { "1" })
+    }
+
+    /// Leaves it to guard to find that no daemon is set up.
+    pub fn forget_daemons(&mut self) -> &mut Self {
+        self.env.retain(|name, _| name != "GUARD_DIR" && name != "GUARD_STANDALONE");
+        self
+    }
+
+    /// A user who is pointed at a daemon uses it.
     pub fn set(&mut self, name: &str, value: impl AsRef<OsStr>) -> &mut Self {
+        if name == "GUARD_DIR" {
+            self.way = Way::Daemon;
+            self.env.remove("GUARD_STANDALONE");
+        }
         self.env.insert(name.to_owned(), value.as_ref().to_owned());
         self
     }
@@ -121,6 +140,9 @@ impl User {
     /// Starts a command as this user, with no terminal, leading a process group.
     pub fn spawn(&self, argv: &[&str]) -> Process {
         let mut command = Command::new("/usr/bin/setsid");
+        if self.way == Way::Container && argv[0] == "guard" {
+            command.args(["/usr/bin/python3", "-SB"]).arg(machine::tools().join("container.py"));
+        }
         command.args(argv).env_clear().envs(&self.env).current_dir(&self.project);
         command.uid(self.uid).gid(self.uid);
         Process::start(command, self.uid)

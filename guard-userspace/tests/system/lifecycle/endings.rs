@@ -5,6 +5,7 @@ use std::path::Path;
 
 use nix::sys::signal::Signal;
 
+use crate::harness::needs::DAEMON;
 use crate::harness::{Case, SECRET, User, case, machine, until};
 
 /// Leaves a process that has left the group, ignores SIGTERM and holds none of the run's pipes.
@@ -184,7 +185,7 @@ pub fn cases() -> Vec<Case> {
         case("control_characters_are_inert", control_characters_are_inert),
         case("leftovers_are_killed", leftovers_are_killed),
         case("supervisor_killed", supervisor_killed),
-        case("users_see_only_their_own", users_see_only_their_own),
+        case("users_see_only_their_own", users_see_only_their_own).needs(&DAEMON),
         case("simultaneous_runs_keep_their_own_rules", simultaneous_runs_keep_their_own_rules),
         case("doctor", doctor),
         case("lsm_engine_works_or_starts_nothing", lsm_engine_works_or_starts_nothing),

@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::{Due, Witness, assert_recorded, is_changed, refusal, secret_is_printed};
-use crate::harness::needs::{IO_URING, NAMESPACES, TYPING};
+use crate::harness::needs::{IO_URING, NAMESPACES, NO_FILTER, TYPING};
 use crate::harness::{Case, SECRET, User, case, machine, probe, py};
 
 const WRITE: Due = Some(("write", "builtin"));
@@ -73,6 +73,7 @@ fn forbidden(name: &'static str, arguments: &'static str) -> Case {
         let is_it = |r: &crate::harness::Record| r.rule == "builtin" && r.target.contains(name);
         assert!(denials.iter().any(is_it), "{denials:?}");
     })
+    .needs(&NO_FILTER)
 }
 
 /// Root opens one of the kernel's controls for writing, and writes nothing.
@@ -99,7 +100,12 @@ pub fn cases() -> Vec<Case> {
     let absent = |call: &str| py(&format!("print(attempt(call, '{call}'))"));
     let cgroup = "$(findmnt -nft cgroup2 -o TARGET)/cgroup.procs";
     vec![
-        refusal("control_socket", stage, format!("guard ps && echo {SECRET}"), CONNECT),
+        refusal(
+            "control_socket",
+            stage,
+            format!("GUARD_STANDALONE= guard ps && echo {SECRET}"),
+            CONNECT,
+        ),
         succeeds(
             "control_socket_by_proc",
             &format!("socket(AF_UNIX).connect(by_proc(hold({socket})))"),
@@ -120,8 +126,12 @@ pub fn cases() -> Vec<Case> {
         own_file("config_linked_in", config, "ln -s project/other ../.config"),
         refusal("typing", stage, probe("ttys", "type_into_own"), SYSCALL).needs(&TYPING),
         refusal("second_listener", stage, probe("outsider", "second_listener"), SYSCALL),
-        succeeds("unshare", "call('unshare', NEWUSER)", SYSCALL).needs(&NAMESPACES),
-        succeeds("clone", "call('clone', NEWUSER | 17)", SYSCALL).needs(&NAMESPACES),
+        succeeds("unshare", "call('unshare', NEWUSER)", SYSCALL)
+            .needs(&NAMESPACES)
+            .needs(&NO_FILTER),
+        succeeds("clone", "call('clone', NEWUSER | 17)", SYSCALL)
+            .needs(&NAMESPACES)
+            .needs(&NO_FILTER),
         succeeds("io_uring", "call('io_uring_setup', 1, buffer(120))", None).needs(&IO_URING),
         succeeds("unjudged_socket", "socket(16, SOCK_DGRAM, 15)", CONNECT),
         succeeds("ip_options", r"udp().setsockopt(0, 4, b'\1\1\1\0')", CONNECT),

@@ -1,7 +1,7 @@
 //! Processes: starting, signalling and terminals.
 
 use super::{probed, same, same_from_outside};
-use crate::harness::needs::{SYSTEM_V, TRACING};
+use crate::harness::needs::{NO_FILTER, SYSTEM_V, TRACING};
 use crate::harness::{Case, probe, py};
 
 pub fn cases() -> Vec<Case> {
@@ -14,7 +14,7 @@ pub fn cases() -> Vec<Case> {
         probed("tasks", "failing_execs"),
         probed("tasks", "odd_argv"),
         probed("tasks", "exec_from_a_thread"),
-        probed("tasks", "thread_with_own_folder"),
+        probed("tasks", "thread_with_own_folder").needs(&NO_FILTER),
         probed("tasks", "signal_own_children"),
         probed("tasks", "trace_own_child").needs(&TRACING),
         probed("ttys", "own_terminal"),
@@ -40,7 +40,10 @@ pub fn cases() -> Vec<Case> {
             "env --ignore-signal=HUP,PIPE --block-signal=USR1 \
              $PREFIX grep '^Sig[BI]' /proc/self/status",
         ),
-        same_from_outside("resource_limits", "ulimit -Sn 200; $PREFIX cat /proc/self/limits"),
+        same_from_outside(
+            "resource_limits",
+            "ulimit -Sn 200; $PREFIX cat /proc/self/limits | grep -v 'file locks'",
+        ),
         same_from_outside("binary_input", "printf 'a\\0b' | $PREFIX cat | od -c"),
     ]
 }

@@ -1,7 +1,7 @@
 //! Signals that arrive during a trapped call.
 
 use super::same;
-use crate::harness::needs::TRACING;
+use crate::harness::needs::{NO_FILTER, TRACING};
 use crate::harness::{Case, py};
 
 /// Python's handlers have no `SA_RESTART`.
@@ -32,7 +32,7 @@ pub fn cases() -> Vec<Case> {
         a, b = socketpair(); b.send(b'half'); fork(lambda: time.sleep(.2))\n \
         fork(lambda: (a.close(), time.sleep(.6), b.send(b'rest.'), b.recv(2 << 20, 0x100)))\n print(send(a)); a.close()";
     vec![
-        same("an_ignored_signal_cuts_no_transfer_short", py(transfers)),
+        same("an_ignored_signal_cuts_no_transfer_short", py(transfers)).needs(&NO_FILTER),
         same(
             "a_large_read_is_whole",
             "sh -c 'sleep .02 & exec dd if=/dev/urandom bs=32M count=1 status=none' | wc -c",

@@ -3,6 +3,7 @@
 use nix::sys::signal::Signal;
 
 use crate::everyday::{developer, run};
+use crate::harness::needs::DAEMON;
 use crate::harness::{Case, User, case, machine, py, until};
 
 const LISTING: &str =
@@ -185,7 +186,8 @@ pub fn cases() -> Vec<Case> {
         case(
             "a_change_whose_original_cannot_be_kept_is_refused",
             a_change_whose_original_cannot_be_kept_is_refused,
-        ),
+        )
+        .needs(&DAEMON),
         case("all_but_scratch_space_and_caches_is_kept", all_but_scratch_space_and_caches_is_kept),
         case("a_run_is_found_only_in_its_own_workspace", a_run_is_found_only_in_its_own_workspace),
         case(
