@@ -20,6 +20,7 @@ fn batch(pid: u32, records: usize) -> Batch {
         caller: None,
         start: None,
         asked: false,
+        earlier: Vec::new(),
     };
     let argv = vec!["cc".into(), "-c".into(), format!("file-{pid}.c")];
     let process = Process { pid, program: "/usr/bin/cc".into(), argv };

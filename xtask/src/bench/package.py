@@ -20,7 +20,9 @@ def row(name: str, is_right: Callable[[], object]) -> None:
 
 
 guard = Guard("default")
-small, large = (CODE * lines + "postgres://app:" + "k7Qzp2Xv9LmR@db/app" for lines in (1, 35_000))
+small, large = (
+    CODE * lines + "postgres://app:" + "k7Qzp2Xv9LmR@db/app" for lines in (1, 35_000)
+)
 print("\n| in Python | median of 50 |\n| --- | --- |")
 row("`Guard()`", lambda: Guard("default"))
 row("`check_file`", lambda: guard.check_file("write", "notes.md"))

@@ -29,7 +29,9 @@ ALLOW, FAIL, NEW_LISTENER = 0x7FFF0000, 0x50000, 8
 
 def install(program, flags):
     libc = ctypes.CDLL(None, use_errno=True)
-    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *it) for it in program))
+    code = ctypes.create_string_buffer(
+        b"".join(struct.pack("HBBI", *it) for it in program)
+    )
     header = struct.pack("HP", len(program), ctypes.addressof(code))
     assert libc.prctl(38, *map(ctypes.c_long, (1, 0, 0, 0))) == 0
     result = libc.syscall(*map(ctypes.c_long, (SECCOMP, 1, flags)), header)
@@ -38,7 +40,9 @@ def install(program, flags):
 
 
 def dockers():
-    errors = dict.fromkeys(map(int, REFUSED.split()[1::2]), errno.EPERM) | {CLONE3: errno.ENOSYS}
+    errors = dict.fromkeys(map(int, REFUSED.split()[1::2]), errno.EPERM) | {
+        CLONE3: errno.ENOSYS
+    }
     program = [(LOAD, 0, 0, 0)]
     for number, error in errors.items():
         program += [(EQUALS, 0, 1, number), (RETURN, 0, 0, FAIL | error)]
