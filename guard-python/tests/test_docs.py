@@ -1,4 +1,4 @@
-"""Runs the examples of docs/python.md, in order and as one program."""
+"""Runs the examples of docs/reference/python.md, in order and as one program."""
 
 import asyncio
 import re
@@ -9,7 +9,7 @@ import scripted_openjiuwen
 from openjiuwen.core.runner import Runner
 from samples import MASK
 
-PAGE = (Path(__file__).parents[2] / "docs/python.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/reference/python.md").read_text()
 
 
 def blocks(language):
@@ -22,7 +22,7 @@ def test_the_examples():
     models = scripted_langchain.Scripted(replies=["Done."]), scripted_openjiuwen.Scripted("Done.")
     names = {"model": models[0], "react_agent": scripted_openjiuwen.agent_with(models[1])}
     for block in blocks("python"):
-        exec(compile(block, "docs/python.md", "exec"), names)
+        exec(compile(block, "docs/reference/python.md", "exec"), names)
 
     inputs = {"query": "Write to dev@example.com.", "conversation_id": "docs"}
 

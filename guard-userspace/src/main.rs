@@ -1,6 +1,6 @@
 //! The `guard` binary: launcher, supervisor, daemon and the commands around them.
 //!
-//! `docs/architecture.md` has the map.
+//! `docs/reference/architecture.md` has the map.
 
 #![forbid(unsafe_code)]
 

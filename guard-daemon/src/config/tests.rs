@@ -10,7 +10,7 @@ fn parse(text: &str) -> Result<Config, String> {
 
 #[test]
 fn the_manuals_example_loads_however_it_was_saved() {
-    let manual = include_str!("../../../docs/alerts.md");
+    let manual = include_str!("../../../docs/reference/alerts.md");
     let example = manual.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap();
     for text in [example.to_owned(), example.replace('\n', "\r\n")] {
         let config = parse(&text).unwrap();

@@ -1,4 +1,4 @@
-//! The files of a journal. `docs/undo.md` describes them.
+//! The files of a journal. `docs/reference/undo.md` describes them.
 
 pub mod v1;
 

@@ -319,7 +319,7 @@ fn installing_keeps_the_settings_and_can_be_undone() {
 }
 
 fn the_manuals_example_works() {
-    let page = include_str!("../../../docs/hooks.md");
+    let page = include_str!("../../../docs/reference/hooks.md");
     let block = |kind| page.split_once(kind).unwrap().1.split_once("```").unwrap().0;
     User::new()
         .bare(&format!("set -e\n{}", block("```sh\n")))
