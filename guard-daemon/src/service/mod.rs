@@ -61,6 +61,7 @@ impl Daemon {
 pub fn serve(layout: Layout, audit_size: Option<u64>, config: Option<&Path>) -> Result<()> {
     ensure!(nix::unistd::geteuid().is_root(), "the daemon needs root: run `sudo guard daemon`");
     let config = config::ConfigFile::find(config)?;
+    let was_set_up = layout.is_set_up();
     layout.create()?;
     let only = layout.lock_file(guard_protocol::DAEMON_LOCK)?;
     ensure!(
@@ -69,8 +70,10 @@ pub fn serve(layout: Layout, audit_size: Option<u64>, config: Option<&Path>) -> 
         layout.socket().display()
     );
     config.iter().try_for_each(|file| file.publish(&layout))?;
-    let socket = layout.socket();
-    run(layout, None, &socket, async |daemon| {
+    let (socket, lock) = (layout.socket(), layout.runtime.join(guard_protocol::DAEMON_LOCK));
+    let mut has_served = false;
+    let served = run(layout, None, &socket, async |daemon| {
+        has_served = true;
         if let Some(bytes) = audit_size {
             daemon.store.lock().unwrap().set_size_limit(bytes)?;
         }
@@ -96,7 +99,12 @@ pub fn serve(layout: Layout, audit_size: Option<u64>, config: Option<&Path>) -> 
             () = adopt => Ok(()),
             failed = programs::relay_log(daemon.pins().map_err(anyhow::Error::msg)?) => failed,
         }
-    })
+    });
+    // A first try that fails, as in a container, must not put an end to standalone runs.
+    if !was_set_up && !has_served {
+        let _ = (fs::remove_file(&lock), fs::remove_dir(lock.with_file_name("")));
+    }
+    served
 }
 
 /// Installs the kernel programs for a moment, as a daemon would, and tries the `lsm` engine.

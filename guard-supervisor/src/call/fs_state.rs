@@ -2,13 +2,18 @@
 
 use std::cell::Cell;
 use std::os::fd::{AsFd, OwnedFd};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{LazyLock, Mutex, MutexGuard};
 
 use nix::sched::{CloneFlags, unshare};
 use nix::sys::stat::{Mode, umask};
 use nix::unistd::fchdir;
 
 use crate::held::HOLD;
+
+static OWN_MASK: LazyLock<Mode> = LazyLock::new(|| {
+    let mask = guard_sys::procfs::Fields::status(std::process::id() as i32).number("Umask", 8);
+    Mode::from_bits_truncate(mask.unwrap_or(0) as u32)
+});
 
 thread_local! {
     static IS_OWN: Cell<bool> = const { Cell::new(false) };
@@ -19,6 +24,7 @@ pub struct FsState {
     /// Where all threads share them: the turn at them, and the umask before.
     shared: Option<(MutexGuard<'static, ()>, Mode)>,
     former_folder: Option<OwnedFd>,
+    mask: Mode,
 }
 
 impl FsState {
@@ -30,14 +36,26 @@ impl FsState {
     pub(super) fn with_umask(mask: Mode) -> Self {
         static TURN: Mutex<()> = Mutex::new(());
         let turn = (!IS_OWN.get()).then(|| TURN.lock().unwrap());
-        Self { shared: turn.zip(Some(umask(mask))), former_folder: None }
+        // The supervisor's other threads make files too, which a stricter mask could make unreadable.
+        let shared = turn.map(|turn| (turn, umask(mask & *OWN_MASK)));
+        if shared.is_none() {
+            umask(mask);
+        }
+        Self { shared, former_folder: None, mask }
     }
 
+    /// The mode with which to make a file.
+    pub fn mode(&self, asked: Mode) -> Mode {
+        if self.shared.is_some() { asked - (self.mask - *OWN_MASK) } else { asked }
+    }
+
+    /// For `bind`, which takes neither a folder nor a mode.
     pub fn enter(&mut self, folder: impl AsFd) -> nix::Result<()> {
         if self.former_folder.is_none() {
             self.former_folder =
                 Some(nix::fcntl::open("/proc/thread-self/cwd", HOLD, Mode::empty())?);
         }
+        umask(self.mask);
         fchdir(folder)
     }
 }

@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 
 use guard_sys::process::Ipc;
 use libc::sock_filter;
-use nix::errno::Errno::{ENOSYS, EPERM};
+use nix::errno::Errno::{EINVAL, ENOSYS, EPERM};
 
 use self::files::attributes::{
     Subject, {self as attr},
@@ -46,10 +46,12 @@ enum Treatment {
     JudgePartlySignal(Handler, When),
     /// Answers as a kernel without the call would, so that libraries fall back on one that is judged.
     Absent,
+    /// Answers as for a file that does not support the call, to the same end.
+    Unsupported,
 }
 use Treatment::{
     Absent, ForLabels, Judge, JudgeAlone, JudgeMoreAlone, JudgeOpen, JudgePartlySignal,
-    JudgeSignal, JudgeWithLsm,
+    JudgeSignal, JudgeWithLsm, Unsupported,
 };
 
 /// What decides which calls a run has trapped.
@@ -115,7 +117,7 @@ const CALLS: &[&[Syscall]] = calls! {
     SYS_accept => ForLabels(&Judge(|c| accept::accept(c, 0))),
     SYS_accept4 => ForLabels(&Judge(|c| accept::accept(c, c.int(3)))),
     // These queue pages by reference, which the run could fill after a label has been set.
-    SYS_sendfile | SYS_splice => ForLabels(&Absent),
+    SYS_sendfile | SYS_splice => ForLabels(&Unsupported),
     SYS_connect => Judge(net::connect),
     SYS_bind => Judge(bind::bind),
     SYS_listen => Judge(bind::listen),
@@ -245,7 +247,7 @@ impl Treatment {
             | JudgeSignal(handler)
             | JudgeWithLsm(handler) => Some(handler),
             ForLabels(treatment) => treatment.handler(),
-            Absent => None,
+            Absent | Unsupported => None,
         }
     }
 }
@@ -273,11 +275,12 @@ impl Traps {
                 JudgeMoreAlone(_, when) if self.is_standalone => when,
                 _ => entry.when,
             };
-            Some((
-                entry.number,
-                when,
-                entry.treatment.handler().map_or(Then::Fail(ENOSYS), |_| Then::Trap),
-            ))
+            let then = match entry.treatment {
+                Absent => Then::Fail(ENOSYS),
+                ForLabels(Unsupported) => Then::Fail(EINVAL),
+                _ => Then::Trap,
+            };
+            Some((entry.number, when, then))
         })
     }
 }

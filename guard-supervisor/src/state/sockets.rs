@@ -37,6 +37,8 @@ pub struct Watched {
     pub facts: u64,
     /// The supervisor's copy, for as long as the connection is being made.
     pub connecting: Weak<OwnedFd>,
+    /// Whether no other call has tried the same.
+    is_first: bool,
 }
 
 impl Watched {
@@ -49,10 +51,20 @@ impl OwnSockets {
     pub fn watch(&self, socket: &Arc<OwnedFd>, peer: Peer, facts: u64) -> nix::Result<()> {
         let watcher = Arc::new(Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?);
         watcher.add(socket, EpollEvent::empty())?;
-        let watched = Watched { watcher, facts, connecting: Arc::downgrade(socket) };
-        let key = (fstat(socket)?.st_ino, peer);
-        self.connections.lock().unwrap().insert(key, watched, Watched::is_open);
+        let (key, mut all) = ((fstat(socket)?.st_ino, peer), self.connections.lock().unwrap());
+        let is_first = !all.map.contains_key(&key);
+        all.insert(
+            key,
+            Watched { watcher, facts, connecting: Arc::downgrade(socket), is_first },
+            Watched::is_open,
+        );
         Ok(())
+    }
+
+    /// The connection that this copy was watched for has been refused.
+    pub fn unwatch(&self, socket: &Arc<OwnedFd>) {
+        let is_it = |it: &Watched| it.is_first && it.connecting.as_ptr() == Arc::as_ptr(socket);
+        self.connections.lock().unwrap().map.retain(|_, it| !is_it(it));
     }
 
     pub fn watched(&self) -> HashMap<(u64, Peer), Watched> {

@@ -211,13 +211,16 @@ fn is_empty(thread: i32, fd: u64) -> bool {
     let is_ready = |it: std::os::fd::OwnedFd| {
         poll(&mut [PollFd::new(it.as_fd(), PollFlags::POLLIN)], PollTimeout::ZERO) == Ok(1)
     };
-    guard_sys::procfs::file_flags(thread, fd as i32).is_some_and(|it| it & libc::O_NONBLOCK == 0)
-        && !sequel::copy_fd(thread, fd).is_some_and(is_ready)
+    blocks(thread, fd) && !sequel::copy_fd(thread, fd).is_some_and(is_ready)
 }
 
-/// Whether a send on this socket has to wait.
+fn blocks(thread: i32, fd: u64) -> bool {
+    guard_sys::procfs::file_flags(thread, fd as i32).is_some_and(|it| it & libc::O_NONBLOCK == 0)
+}
+
+/// Whether a send on this socket has to wait, as far as can be told.
 fn is_full(thread: i32, fd: u64) -> bool {
-    let Some(socket) = sequel::copy_fd(thread, fd) else { return false };
+    let Some(socket) = sequel::copy_fd(thread, fd) else { return blocks(thread, fd) };
     let (socket, option) =
         (socket.as_fd(), |name| socket::option(socket.as_fd(), name).unwrap_or(0));
     // A stream is polled as full long before it is.

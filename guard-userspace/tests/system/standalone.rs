@@ -144,6 +144,42 @@ fn a_taken_listener_is_named() {
     }
 }
 
+fn a_label_waits_for_no_call_of_its_own() {
+    let user = User::new();
+    user.rules(&[
+        "id: first, action: allow, connect: 'unix:${workspace}/a'",
+        "id: second, action: allow, connect: 'unix:${workspace}/b', label: private",
+        "id: sealed, action: deny, connect: 'unix:${workspace}/a', when: { label: private }",
+    ]);
+    let bind = "s = [udp(AF_UNIX), udp(AF_UNIX)]; s[0].bind('a'); s[1].bind('b'); print('bound'); sys.stdin.read()";
+    let server = user.spawn(&["py", bind]);
+    server.expect("bound");
+    let send = "print(send_many(udp(AF_UNIX), *(struct.pack('H', AF_UNIX) + it for it in [b'a', b'b', b'a']))[0])";
+    user.bare(&py(send)).prints("3\n");
+    user.run(&py(send)).prints("2\n");
+}
+
+fn a_refused_connection_is_none_to_close() {
+    let mut user = labelled().user;
+    let script =
+        format!("s = socket(); s.connect_ex(('{FAR}', 9)); open('private/list'); print('read')");
+    user.set_way(Way::Container)
+        .set("GUARD_ENGINE", "auto")
+        .run(&py(&script))
+        .exits(0)
+        .prints("read\n");
+}
+
+fn a_daemon_that_could_not_start_is_not_set_up() {
+    let mut root = User::root();
+    root.set_way(Way::Standalone).forget_daemons().set("GUARD_ENGINE", "auto");
+    let contained = format!("python3 {}/container.py guard", machine::tools().display());
+    let script = format!(
+        "mount -t tmpfs -o mode=755 none /run && mount -t tmpfs -o mode=755 none /var/lib && ! {contained} daemon && {contained} run -- echo ran"
+    );
+    root.spawn(&["unshare", "--mount", "sh", "-c", &script]).finish().prints("ran\n");
+}
+
 fn a_deep_home_works() {
     let mut user = alone(Way::Standalone);
     let home = user.write(user.home.join("h".repeat(200)).join("x"), "").with_file_name("");
@@ -175,6 +211,12 @@ pub fn cases() -> Vec<Case> {
         ),
         case("root_in_a_container_gets_a_note", root_in_a_container_gets_a_note),
         case("a_taken_listener_is_named", a_taken_listener_is_named),
+        case("a_label_waits_for_no_call_of_its_own", a_label_waits_for_no_call_of_its_own),
+        case("a_refused_connection_is_none_to_close", a_refused_connection_is_none_to_close),
+        case(
+            "a_daemon_that_could_not_start_is_not_set_up",
+            a_daemon_that_could_not_start_is_not_set_up,
+        ),
         case("a_deep_home_works", a_deep_home_works),
     ]
 }

@@ -39,8 +39,10 @@ pub fn measure(fixture: &Fixture, options: &Options) -> Result<()> {
     let peers = [("nono", "nono_py"), ("sandlock", "sandlock")];
     let peers = Vec::from_iter(peers.into_iter().filter_map(|it| Some((it.0, python_with(it.1)?))));
     let names = String::from_iter(peers.iter().map(|it| format!(" {} |", it.0)));
-    println!("\n| work | unguarded | bubblewrap |{names} floor | guard | guard to the floor |");
-    println!("|{}", " --- |".repeat(6 + peers.len()));
+    println!(
+        "\n| work | unguarded | bubblewrap |{names} standalone | floor | guard | guard to the floor |"
+    );
+    println!("|{}", " --- |".repeat(7 + peers.len()));
     for (name, script) in work {
         let mut ways = vec![fixture.unguarded(script), fixture.in_bubblewrap(script)];
         for (peer, python) in &peers {
@@ -48,6 +50,7 @@ pub fn measure(fixture: &Fixture, options: &Options) -> Result<()> {
                 .arg(source.join("peers.py"))
                 .args([peer, script]);
         }
+        ways.push_mut(fixture.guarded("default", script)).env("GUARD_STANDALONE", "1");
         ways.push_mut(fixture.command(&floor)).args(["sh", "-c", script]);
         ways.push(fixture.guarded("default", script));
         let times = medians_of(&mut ways, options.rounds)?;

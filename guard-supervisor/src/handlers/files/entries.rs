@@ -37,8 +37,8 @@ pub fn make_folder(call: &Call, folder: i32, path_index: usize) -> Outcome {
     }
     call.obey_new(&entry, note)?;
     call.keep(Change::Create(&entry.path))?;
-    let _umask = call.caller.lend_umask(call.supervisor)?;
-    mkdirat(&entry.folder.file, &*entry.given, mode).map(|()| Answer::Value(0))
+    let umask = call.caller.lend_umask(call.supervisor)?;
+    mkdirat(&entry.folder.file, &*entry.given, umask.mode(mode)).map(|()| Answer::Value(0))
 }
 
 /// Whether a new folder that was refused now belongs to the project: a worktree, or one for its sessions.
@@ -68,9 +68,9 @@ pub fn make_node(call: &Call, folder: i32, path_index: usize) -> Outcome {
     let entry = entry_at(call, folder, &path)?;
     call.check_new(&entry, kind, Operation::Mknod)?;
     call.keep(Change::Create(&entry.path))?;
-    let _umask = call.caller.lend_umask(call.supervisor)?;
+    let umask = call.caller.lend_umask(call.supervisor)?;
     let (kind, mode) = (SFlag::from_bits_retain(kind), Mode::from_bits_truncate(mode));
-    mknodat(&entry.folder.file, &*entry.given, kind, mode, 0).map(|()| Answer::Value(0))
+    mknodat(&entry.folder.file, &*entry.given, kind, umask.mode(mode), 0).map(|()| Answer::Value(0))
 }
 
 /// Where a link points is not judged: whatever is done through it will be.

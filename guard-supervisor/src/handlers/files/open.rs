@@ -250,7 +250,7 @@ impl Open<'_> {
         let umask = self.call.caller.lend_umask(self.call.supervisor)?;
         // With `O_EXCL` the kernel follows no link and opens nothing that is there already.
         let flags = self.flags | OFlag::O_EXCL | OFlag::O_CLOEXEC;
-        let file = openat(&entry.folder.file, &*entry.given, flags, self.mode)?;
+        let file = openat(&entry.folder.file, &*entry.given, flags, umask.mode(self.mode))?;
         drop(umask);
         if gate.is_some() {
             self.call.supervisor.run.additions().note(guard_host::files::path_of(&entry.path));
@@ -273,8 +273,8 @@ impl Open<'_> {
             libc::S_IFREG,
             Some(Operation::Create),
         ))?;
-        let _umask = self.call.caller.lend_umask(self.call.supervisor)?;
-        openat(&entry.folder.file, ".", self.flags | OFlag::O_CLOEXEC, self.mode)
+        let umask = self.call.caller.lend_umask(self.call.supervisor)?;
+        openat(&entry.folder.file, ".", self.flags | OFlag::O_CLOEXEC, umask.mode(self.mode))
     }
 
     /// An `O_PATH` descriptor cannot be handed over, and only `openat2` asks for one here. One that

@@ -55,7 +55,7 @@ pub fn forbidden_connections(supervisor: &Supervisor) {
     let mut forbidden = HashMap::new();
     for ((socket, peer), watched) in sockets.watched() {
         if let Some(note) = refusal(run, &peer, watched.facts) {
-            cut_short(&watched.connecting);
+            cut_short(&watched.connecting, &peer);
             forbidden.insert(socket, (note, watched));
         }
     }
@@ -91,11 +91,12 @@ pub fn forbidden_connections(supervisor: &Supervisor) {
     }
 }
 
-/// Waits until a connection is no longer being made, and shuts it down meanwhile and after.
-fn cut_short(connecting: &Weak<std::os::fd::OwnedFd>) {
+/// Shuts down a connection that is being made. An IP socket forgets that as it connects, so this
+/// goes on until the call is over.
+fn cut_short(connecting: &Weak<std::os::fd::OwnedFd>, peer: &Peer) {
     let Some(socket) = connecting.upgrade() else { return };
     loop {
-        let is_last = Arc::strong_count(&socket) == 1;
+        let is_last = Arc::strong_count(&socket) == 1 || !matches!(peer, Peer::Address(_));
         let _ = shutdown(socket.as_raw_fd(), Shutdown::Both);
         if is_last {
             return;

@@ -169,7 +169,11 @@ pub fn connect(call: &Call) -> Outcome {
     }
     let connect = || sys::connect(socket.fd(), &route.address);
     let may_wait = socket.kind != SOCK_DGRAM && socket.family != AF_NETLINK && socket.blocks()?;
-    if may_wait { call.wait_for(connect) } else { connect() }?;
+    let outcome = if may_wait { call.wait_for(connect) } else { connect() };
+    if let (Err(Errno::ECONNREFUSED), Some(watched)) = (outcome, call.connecting.take()) {
+        call.supervisor.sockets.unwatch(&watched);
+    }
+    outcome?;
     socket.note_own_name(call);
     Ok(Answer::Value(0))
 }

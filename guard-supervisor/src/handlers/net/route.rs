@@ -88,6 +88,8 @@ pub fn judge(
     address: Vec<u8>,
     purpose: Purpose,
 ) -> nix::Result<Route> {
+    // A label that this address sets would wait for the call's earlier message.
+    call.connecting.take();
     let as_given = |address| Ok(Route::to(address));
     match (socket.family, family(&address).ok_or(Errno::EINVAL)?) {
         // This dissolves a connection.
@@ -95,9 +97,9 @@ pub fn judge(
         // Without privilege, the allowed protocols reach only the kernel.
         (AF_NETLINK, _) => as_given(address),
         (AF_UNIX, _) => match UnixName::of(&address) {
-            UnixName::Path(path) => to_path(call, socket, path),
+            UnixName::Path(path) => to_path(call, socket, purpose, path),
             UnixName::Abstract(name) => {
-                check_abstract(call, socket, name).and_then(|()| as_given(address.clone()))
+                check_abstract(call, socket, purpose, name).and_then(|()| as_given(address.clone()))
             }
             UnixName::None => Err(Errno::EINVAL),
         },
@@ -158,9 +160,8 @@ where
     }
     let facts = call.facts();
     check(call, &Request::Address(destination), destination.to_string().into())?;
-    let makes_connection = purpose == Purpose::Connect || socket.kind == libc::SOCK_STREAM;
-    if makes_connection && close::must_watch(call) {
-        close::watch(call, socket.fd(), Peer::Address(destination), facts)?;
+    if close::must_watch(call) {
+        watch(call, socket, purpose, Peer::Address(destination), facts)?;
     }
     // The kernel's rules refuse what asks.
     let closers = || brokered::closers(call, &Request::Address(destination));
@@ -199,7 +200,7 @@ pub fn real_peer(socket: BorrowedFd) -> Option<SocketAddr> {
     long.or_else(|| from_bytes(&sys::real_peer::<8>(socket).ok()?))
 }
 
-fn to_path(call: &Call, socket: &Socket, path: &[u8]) -> nix::Result<Route> {
+fn to_path(call: &Call, socket: &Socket, purpose: Purpose, path: &[u8]) -> nix::Result<Route> {
     let _still = call.supervisor.tree.read().unwrap();
     let mut object = object_at(call, libc::AT_FDCWD, path, 0)?;
     // gpg-agent's own socket gives out keys. Its restricted one only uses them.
@@ -217,7 +218,7 @@ fn to_path(call: &Call, socket: &Socket, path: &[u8]) -> nix::Result<Route> {
     if !call.supervisor.sockets.has_file(&object.stat) {
         let facts = call.facts();
         call.check(Access::Connect, &object, None)?;
-        close::watch(call, socket.fd(), Peer::Path(object.path), facts)?;
+        watch(call, socket, purpose, Peer::Path(object.path), facts)?;
     }
     Ok(Route {
         address: unix_address(through_proc(&object.file).as_bytes()),
@@ -226,13 +227,25 @@ fn to_path(call: &Call, socket: &Socket, path: &[u8]) -> nix::Result<Route> {
     })
 }
 
-fn check_abstract(call: &Call, socket: &Socket, name: &[u8]) -> nix::Result<()> {
+fn check_abstract(call: &Call, socket: &Socket, purpose: Purpose, name: &[u8]) -> nix::Result<()> {
     if call.supervisor.sockets.has_name(socket.kind, name) {
         return Ok(());
     }
     let facts = call.facts();
     check(call, &Request::Abstract(name), [b"unix:@", name].concat())?;
-    close::watch(call, socket.fd(), Peer::Abstract(name.into()), facts)
+    watch(call, socket, purpose, Peer::Abstract(name.into()), facts)
+}
+
+/// A single datagram makes no connection that a label would have to close.
+fn watch(
+    call: &Call,
+    socket: &Socket,
+    purpose: Purpose,
+    peer: Peer,
+    facts: u64,
+) -> nix::Result<()> {
+    let makes_connection = purpose == Purpose::Connect || socket.kind == libc::SOCK_STREAM;
+    if makes_connection { close::watch(call, socket.fd(), peer, facts) } else { Ok(()) }
 }
 
 fn check(call: &Call, request: &Request, target: Vec<u8>) -> nix::Result<()> {
