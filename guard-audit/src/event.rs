@@ -100,6 +100,8 @@ vocabulary! {
         Reload "reload",
         /// The run got the label that is the target.
         Label "label",
+        /// The secret that the target names was sent to the host that the reason names.
+        Lend "lend",
         Create "create",
         Mkdir "mkdir",
         Mknod "mknod",

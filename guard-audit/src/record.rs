@@ -104,9 +104,12 @@ pub struct Page {
 pub struct Query {
     /// What a record must meet.
     pub filter: Filter,
-    /// Text in its target, rule or program, or words in this order in its command. The case of
-    /// ASCII letters does not count.
+    /// Text in its target and operation, its rule, reason, run or program, or words in this order in
+    /// its command. It may have the quotes and escapes of a display. The case of ASCII letters does not count.
     pub text: String,
+    /// Whether a decision that is stricter than the filter's meets that too.
+    #[serde(default)]
+    pub or_stricter: bool,
     /// Only this rule.
     pub rule: Option<String>,
     /// Only seqs above this.

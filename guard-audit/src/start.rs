@@ -17,6 +17,9 @@ pub struct Start {
     pub engine: String,
     /// Format 1 did not record these.
     pub flags: Option<Flags>,
+    /// A digest of its rules, which tells whether the policy has changed since.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rules: Option<String>,
 }
 
 /// The flags of `guard run` that change verdicts, as they were typed.
@@ -59,6 +62,6 @@ impl Start {
         let (policy, profile) =
             chosen.rsplit_once(", profile ").map_or((chosen, None), |it| (it.0, Some(it.1.into())));
         let [policy, workspace, engine] = [policy, workspace, engine].map(str::to_owned);
-        Some(Self { policy, profile, workspace, engine, flags: None })
+        Some(Self { policy, profile, workspace, engine, flags: None, rules: None })
     }
 }

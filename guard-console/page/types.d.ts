@@ -62,37 +62,76 @@ interface Timed {
   end: number;
   decision: Decision;
   rule: string;
+  reason: string | null;
 }
 
 interface RunProcess extends Timed {
   parent: number | null;
   pid: number;
   argv: string[];
+  is_fork: boolean;
   refusals: number;
 }
 
 interface Thing extends Timed {
   kind: string;
   target: string;
-  reason: string | null;
   operation: string | null;
+  program: string;
   count: number;
 }
 
-type Lane = "writes" | "reads" | "hosts" | "rails";
+type Listed = "writes" | "reads" | "hosts" | "rails" | "refusals";
+type Track = "processes" | "writes" | "reads" | "hosts" | "rails";
 
-interface Activity extends Record<Lane, { count: number; items: Thing[] }> {
+interface Some<Item> {
+  count: number;
+  items: Item[];
+  cut: boolean;
+}
+
+interface Activity extends Record<Listed, Some<Thing>> {
   id: string;
   name: string;
   start: number;
   end: number;
   total: Counts;
   milestones: AuditRecord[];
-  processes: RunProcess[];
-  timeline: Record<Lane | "processes", Counts[]>;
+  /** The time of its latest record. */
+  last: number;
+  kill: AuditRecord | null;
+  processes: Some<RunProcess>;
+  timeline: Record<Track, Counts[]>;
   whole: boolean;
-  cut: boolean;
   live: boolean;
+}
+
+interface StoryStep {
+  step: number;
+  command: string;
+  /** Each sort of change, with how many there are and the first few. */
+  did: [string, number, string[]][];
+  refused: { request: string; rule: string; reason: string | null }[];
+  refusals: number;
+  undone: boolean;
+}
+
+interface Story {
+  no_undo: boolean;
+  changed: number;
+  steps: StoryStep[];
+  skipped: number;
+  /** A path, its kind and its step. */
+  run_later: [string, string, number][];
+  /** A request, and the command that allows it. */
+  unanswered: [string, string][];
+  dropped_until: number | null;
+}
+
+/** With neither, it is the whole run. */
+interface Undoing {
+  step?: number;
+  file?: FileChange;
 }
 
 interface FileChange {
@@ -113,6 +152,10 @@ interface Question {
   operation: string | null;
   folder: string;
   parents: string[];
+  workspace: string;
+  key: string;
+  run_id?: string;
+  deadline?: number;
 }
 
 interface PolicyFile {
@@ -123,11 +166,41 @@ interface PolicyFile {
 
 type Fields = Record<string, unknown>;
 
+interface Draft {
+  saved: PolicyFile;
+  text: string;
+  /** The ids of the inherited rules that the user has agreed to replace. */
+  replacing: string[];
+  /** Earlier texts, each with what an edit took from it and what that left. */
+  lost: { what: string; text: string; left: string }[];
+}
+
+interface Saving {
+  saved?: PolicyFile;
+  conflict?: { file: PolicyFile; patch: string };
+  replacing?: string[];
+}
+
+interface Outline {
+  id: string;
+  action: Action;
+  file: string;
+  written: Fields;
+}
+
+interface Replacement {
+  id: string;
+  former: Outline | null;
+}
+
 interface Checked {
   /** Each with its line. There are none while the text is no YAML. */
   rules: [number, Fields][] | null;
   in_force?: number;
   rails?: number;
+  inherited?: Outline[];
+  replaced?: Replacement[];
+  findings?: { id: string; text: string }[];
   error?: { line: number | null; message: string; help: string | null; whole: string };
 }
 
@@ -137,6 +210,9 @@ interface Ruling {
   reason: string | null;
   kind: string;
   target: string;
+  remark: string | null;
+  workspace: string;
+  made_up: boolean;
 }
 
 interface Change {

@@ -11,9 +11,9 @@ macro_rules! assets {
 
 pub fn routes() -> Router {
     let all = assets!(
-        "api.js" "changes.js" "charts.js" "dom.js" "icon.svg" "main.js" "overview.js" "parts.js" "policy.js"
-        "questions.js" "rule-form.js" "run.js" "stream.js" "trials.js"
-        "charts.css" "controls.css" "pages.css" "style.css"
+        "api.js" "changes.js" "charts.js" "dom.js" "icon.svg" "inherited.js" "lists.js" "main.js" "overview.js" "parts.js" "policy.js"
+        "questions.js" "rule-form.js" "run.js" "saving.js" "story.js" "stream.js" "trials.js"
+        "charts.css" "controls.css" "narrow.css" "pages.css" "style.css"
     );
     let page = ("/", include_str!("../page/index.html"));
     all.into_iter().chain([page]).fold(Router::new(), |router, (path, text)| {

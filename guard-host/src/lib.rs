@@ -30,8 +30,8 @@ pub mod user_state;
 
 pub use guard_shell::patched_files;
 pub use installations::find_program;
-pub use judge::{Judge, Ruling};
+pub use judge::{Judge, NO_PLACEHOLDERS, Ruling};
 pub use links::Links;
 pub use machine::Machine;
 pub use rules::Rules;
-pub use source::{Source, choose, home, own_policy, profile_of};
+pub use source::{PROJECT_FILE, Source, choose, home, own_policy, profile_of};

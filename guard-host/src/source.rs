@@ -13,7 +13,8 @@ use crate::{Links, Machine, Rules, allowances, flags, rails, user_state};
 
 const SYSTEM_CONFIG: &str = "/etc/guard";
 const POLICY_FILE: &str = "policy.yaml";
-const PROJECT_FILE: &str = ".guard.yaml";
+/// The name of a project's own policy, which can only tighten.
+pub const PROJECT_FILE: &str = ".guard.yaml";
 
 /// The home folder that the password database gives this process's user.
 pub fn listed_home() -> Option<PathBuf> {

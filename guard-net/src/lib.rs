@@ -14,5 +14,5 @@ mod proxies;
 mod resolver;
 mod stand_ins;
 
-pub use broker::{Broker, Client, Dialled, Target, console_refusal};
+pub use broker::{Broker, Client, Dialled, Target};
 pub use http::{Interception, Trust};

@@ -47,7 +47,7 @@ pub use change::Change;
 pub use context::{Context, Label, Protected};
 pub use document::{
     Allowance, Credential, Document, Draft, Expectation, Expectations, Exposure, Layers, Limits,
-    Rail, SecretSource, Step, Use, is_built_in, profiles, schema,
+    Outline, Rail, Replacement, SecretSource, Step, Use, is_built_in, profiles, schema,
 };
 pub use error::Error;
 pub use pattern::escape;

@@ -52,9 +52,20 @@ pub struct Question {
     pub workspace: String,
     /// The digest of the workspace, the rule and the exact request.
     pub key: String,
+    /// While it waits: its run's id, and when it runs out, in milliseconds since the Unix epoch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run_id: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deadline: Option<i64>,
 }
 
 impl Question {
+    /// As it is put, for so long.
+    pub fn open_for(&self, time: std::time::Duration, run_id: Option<&str>) -> Self {
+        let deadline = Some(jiff::Timestamp::now().as_millisecond() + time.as_millis() as i64);
+        Self { run_id: run_id.map(Into::into), deadline, ..self.clone() }
+    }
+
     /// The command or the target, safe for a terminal.
     pub fn subject(&self) -> String {
         if self.kind == Kind::Exec {

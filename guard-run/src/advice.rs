@@ -70,7 +70,11 @@ impl Adviser<'_> {
         let last_resort =
             || is_known.then(|| (format!("--disable {}", shell_word(&note.rule)), None));
         let Some(mut allowance) = allowance(process, note, self.source.home()) else {
-            return last_resort();
+            let except =
+                |key| format!("--except {}", shell_word(&format!("{}=git:{key}", note.rule)));
+            let flags =
+                Vec::from_iter(crate::settings::refused_git_keys(note).map(except)).join(" ");
+            return if flags.is_empty() { last_resort() } else { Some((flags, None)) };
         };
         let top = self
             .source

@@ -17,9 +17,11 @@ mod meter;
 mod note;
 mod record;
 pub mod redact;
+pub mod review;
 mod run;
 pub mod settings;
 mod steps;
+pub mod trial;
 mod undo;
 pub mod vault;
 

@@ -171,6 +171,12 @@ impl Consent {
         matches!(self, Self::Given | Self::Refused | Self::Withheld | Self::TooLate)
     }
 
+    /// Whether a record's reason tells of a question that did not go to a person.
+    pub fn is_told_in(reason: &str) -> bool {
+        let all = [Self::Remembered, Self::Nobody, Self::Away, Self::TooMany];
+        all.into_iter().filter_map(Self::remark).any(|it| reason.ends_with(it))
+    }
+
     pub fn remark(self) -> Option<&'static str> {
         match self {
             Self::Given | Self::Withheld => None,

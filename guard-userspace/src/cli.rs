@@ -540,7 +540,7 @@ pub enum AuditCommand {
 
 #[derive(Subcommand)]
 pub enum Policy {
-    /// Validate a policy
+    /// Validate a policy, and name its rules that replace inherited ones or can never take effect
     Check {
         /// A file, or a built-in policy's name [default: the one that a run would use]
         policy: Option<PathBuf>,
@@ -600,6 +600,8 @@ pub enum Question {
         #[arg(required = true, trailing_var_arg = true)]
         command: Vec<OsString>,
     },
+    /// All that a line of bash would do, as far as its text tells
+    Shell { line: String },
 }
 
 fn size(text: &str) -> Result<u64, &'static str> {

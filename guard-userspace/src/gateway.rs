@@ -229,11 +229,14 @@ impl Host for Service {
             parents: Vec::new(),
             workspace: String::new(),
             key: asked.key.to_owned(),
+            run_id: None,
+            deadline: None,
         };
         let (masked, deadline) = (
             guard_run::masked(&question).into(),
             Instant::now() + self.timeout.unwrap_or(USUAL_TIMEOUT),
         );
+        let question = question.open_for(deadline.saturating_duration_since(Instant::now()), None);
         let request =
             Request::Ask { run: None, question, masked, is_patient: self.timeout.is_some() };
         match daemon()

@@ -23,7 +23,9 @@ impl Store {
         let snapshot = self.db.unchecked_transaction()?;
         let newest = row::newest_seq(&snapshot)?;
         let Filter { uid, run, decision, kind, since, .. } = &query.filter;
-        let mut search = Search::new(&snapshot, &query.filter);
+        let classes = Search::new(&snapshot, &query.filter).classes();
+        let any_decision = Filter { decision: None, ..query.filter.clone() };
+        let mut search = Search::new(&snapshot, &any_decision);
         let top = query.before.map_or(newest, |it| it.saturating_sub(1).min(newest));
         let [first, last] = search.range(query.after.min(top), top)?;
         let (bottom, top) = (
@@ -32,15 +34,16 @@ impl Store {
         );
         let low = bottom.max(top.saturating_sub(WINDOW));
 
-        let outside_target = ":text IS NULL OR rule LIKE :text ESCAPE '!' OR command IN
+        let outside_target = ":text IS NULL OR rule LIKE :text ESCAPE '!'
+            OR ifnull(reason LIKE :text ESCAPE '!' OR target || ' ' || operation LIKE :text ESCAPE '!', false)
+            OR run IN (SELECT id FROM runs WHERE name LIKE :text ESCAPE '!') OR command IN
             (SELECT id FROM {class}_commands WHERE last_seq > :low AND (program LIKE :text ESCAPE '!' OR argv LIKE :words ESCAPE '!'))";
         let condition = format!("seq > :low AND seq < :top + {MAX_READS}
-            AND ifnull(kind = :kind, true) AND ifnull(decision = :decision, true)
+            AND ifnull(kind = :kind, true) AND ifnull(decision BETWEEN :decision AND :strictest, true)
             AND ifnull(time >= :since, true) AND ifnull(rule = :rule, true)
             AND (:uid IS NULL AND :run IS NULL OR run IN
                 (SELECT id FROM runs WHERE ifnull(uid = :uid, true) AND ifnull(:run IN (run_id, name), true)))
             AND (target LIKE :text ESCAPE '!' OR {outside_target})");
-        let classes = search.classes();
         let mut select = snapshot.prepare_cached(&Row::select_with(
             outside_target,
             classes,
@@ -49,30 +52,40 @@ impl Store {
         ))?;
         let text = Some(query.text.trim()).filter(|it| !it.is_empty());
         // A command is stored as a JSON list, so each space of the text may be any gap in that.
-        let in_json =
-            |word: &str| serde_json::Value::from(word).to_string().trim_matches('"').to_owned();
+        let in_json = |word: &str| {
+            let json = serde_json::Value::from(word).to_string();
+            json[1..json.len() - 1].to_owned()
+        };
+        let pieces = between_escapes(text.unwrap_or_default());
+        let words =
+            pieces.iter().flat_map(|it| it.split([' ', '\'', '\\'])).filter(|it| !it.is_empty());
         let mut rows = select.query(named_params! {
             ":low": low.cast_signed(),
             ":top": top.cast_signed(),
             ":kind": kind.map(|it| it as u8),
             ":decision": decision.map(|it| it as u8),
+            ":strictest": decision.map(|it| if query.or_stricter { Decision::Kill } else { it } as u8),
             ":since": since,
             ":rule": query.rule,
             ":uid": uid,
             ":run": run,
-            ":text": text.map(|it| pattern([it.to_owned()].into_iter())),
-            ":words": text.map(|it| pattern(it.split_whitespace().map(in_json))),
+            ":text": text.map(|_| pattern(pieces.iter().map(|it| it.to_string()))),
+            ":words": text.map(|_| pattern(words.map(in_json))),
         })?;
 
         let mut found =
             Found { records: Vec::new(), newest, before: (low > bottom).then_some(low + 1) };
-        let (mut bytes, sought) = (0, text.unwrap_or_default().to_ascii_lowercase());
+        let (mut bytes, sought) =
+            (0, Vec::from_iter(pieces.iter().map(|it| it.to_ascii_lowercase())));
+        let has_sought = |text: &str| {
+            sought.iter().try_fold(text, |rest, it| Some(rest.split_once(it.as_str())?.1)).is_some()
+        };
         'step: while let Some(raw) = rows.next()? {
             let ((seq, class), all_match) = (Row::place(raw)?, raw.get::<_, bool>(17)?);
             let row = Row::decode(raw).ok_or_else(|| malformed(seq))?;
             let is_wanted = |it: &Member| {
                 (low + 1..=top).contains(&it.seq)
-                    && (all_match || it.target.to_ascii_lowercase().contains(&sought))
+                    && (all_match || has_sought(&it.target.to_ascii_lowercase()))
             };
             for (record, size) in search.records(&row, class, is_wanted)?.into_iter().rev() {
                 if found.records.len() >= query.limit.clamp(1, PAGE_RECORDS) || bytes > PAGE_BYTES {
@@ -139,6 +152,23 @@ impl Store {
         }
         Ok(tally)
     }
+}
+
+/// The text around each `\n`, `\t` and `\u{...}`, with which a display shows what cannot be seen.
+fn between_escapes(text: &str) -> Vec<&str> {
+    let (mut pieces, mut start) = (Vec::new(), 0);
+    for (at, _) in text.match_indices('\\') {
+        let length = match &text[at..] {
+            rest if rest.starts_with("\\n") || rest.starts_with("\\t") => Some(2),
+            rest => rest.find('}').filter(|_| rest.starts_with("\\u{")).map(|end| end + 1),
+        };
+        if let Some(length) = length.filter(|_| at >= start) {
+            pieces.push(&text[start..at]);
+            start = at + length;
+        }
+    }
+    pieces.push(&text[start..]);
+    pieces
 }
 
 /// For `LIKE`: these pieces in order, with anything around them.

@@ -1,6 +1,6 @@
 // Talks to the console's server.
 
-import { fill, laidOut, one } from "./dom.js";
+import { laidOut, one, refresh } from "./dom.js";
 
 const given = new URLSearchParams(location.search).get("token");
 if (given) {
@@ -31,12 +31,30 @@ export async function api(path, { body, method = body ? "POST" : "GET", signal }
 /** @param {unknown} error */
 export function cause(error) {
   const text = error instanceof Error ? error.message : String(error);
-  return laidOut(text.replace(/^./, (it) => it.toUpperCase()));
+  return laidOut(text.replace(/^./, (it) => it.toUpperCase()).replace(/(?<=[\w`)])$/, "."));
 }
 
 /** @param {number} milliseconds */
 export function pause(milliseconds) {
   return new Promise((resolve) => setTimeout(resolve, milliseconds));
+}
+
+/** @type {Map<unknown, unknown>} By whoever has met it. */
+const troubles = new Map();
+
+/**
+ * Says at the top of the window what is wrong. Meanwhile nothing on the page counts as live.
+ * @param {unknown} source
+ * @param {unknown} error Null once it is over.
+ */
+export function report(source, error) {
+  if (error) troubles.set(source, error);
+  else troubles.delete(source);
+  const [first] = troubles.values();
+  refresh(one("#trouble"), troubles.size > 0 && [cause(first), " What you see may be out of date."]);
+  one("#trouble").hidden = troubles.size === 0;
+  document.body.classList.toggle("stale", troubles.size > 0);
+  document.documentElement.style.setProperty("--trouble", `${one("#trouble").offsetHeight}px`);
 }
 
 /**
@@ -45,16 +63,15 @@ export function pause(milliseconds) {
  * @param {() => Promise<number>} step Returns how many milliseconds to wait before the next.
  */
 export async function repeat(signal, step) {
-  const trouble = one("#trouble");
+  signal.addEventListener("abort", () => report(step, null));
   while (!signal.aborted) {
     let wait = 2000;
     try {
       wait = await step();
-      trouble.hidden = true;
+      if (troubles.has(step)) report(step, null);
     } catch (error) {
       if (signal.aborted) return;
-      fill(trouble, cause(error));
-      trouble.hidden = false;
+      report(step, error);
     }
     await pause(wait);
   }
@@ -73,7 +90,7 @@ export function watch(path, signal, show, wait) {
   return repeat(signal, async () => {
     const reply = /** @type {Reply} */ (await api(path, { signal }));
     const now = JSON.stringify(reply);
-    if (now !== last) show(reply);
+    if (now !== last && !signal.aborted) show(reply);
     last = now;
     return wait(reply);
   });

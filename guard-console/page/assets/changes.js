@@ -1,119 +1,115 @@
-// What a run changed in its workspace, and putting that back.
+// What a run or one of its steps changed, and putting that back.
 
-import { api, cause } from "./api.js";
-import { fill, h, laidOut } from "./dom.js";
-import { button, card, dialog, empty } from "./parts.js";
+import { api, cause, pause } from "./api.js";
+import { h, laidOut, refresh } from "./dom.js";
+import { button, choose, dialog, number, patch } from "./parts.js";
 
 /**
- * @param {HTMLElement} place
- * @param {Activity} activity
- * @param {AbortSignal} signal
- * @param {Child} [outcome] Of the latest undo.
+ * A diff that is fetched when it is unfolded, and again when its version has changed.
+ * @param {Child} title
+ * @param {{ id: string, step: number, version: string, takeBack: ((what: Undoing) => unknown) | null }} of Step 0 is the whole run.
  */
-export async function changes(place, activity, signal, outcome) {
-  const path = `runs/${encodeURIComponent(activity.id)}`;
-
-  /** @param {FileChange} [change] With none, it is everything. */
-  function confirm(change) {
-    const force = h("input", { type: "checkbox" });
-    const undo = async () => {
-      asking.close();
-      const body = { paths: change?.paths ?? [], force: force.checked };
-      const said = await /** @type {Promise<{ text: string, complete: boolean }>} */ (
-        api(`${path}/undo`, { body })
-      ).then(
-        (it) =>
-          h("pre", { class: `note ${it.complete ? "allow" : "alert"}`, role: "status" }, laidOut(it.text)),
-        (error) => h("pre", { class: "note deny", role: "alert" }, cause(error)),
+export function differences(title, { id, step, version, takeBack }) {
+  /** @param {Event} event */
+  async function ontoggle({ target, currentTarget }) {
+    if (target !== currentTarget || !(target instanceof HTMLDetailsElement) || !target.open) return;
+    const place = /** @type {HTMLElement} */ (target.lastElementChild);
+    if (!place.firstChild) refresh(place, h("progress", { "aria-label": "Comparing" }));
+    try {
+      const diff = /** @type {{ changes: FileChange[], cut: boolean }} */ (
+        await api(`runs/${encodeURIComponent(id)}/diff${step ? `?step=${step}` : ""}`)
       );
-      said.tabIndex = -1;
-      await changes(place, activity, signal, said);
-      said.focus();
-    };
-    const asking = dialog(
-      change ? `Undo ${change.text}?` : "Undo all that this run changed?",
-      h("p", {}, "It is put back as it was before the run. What that replaces is kept in the journal."),
-      h("label", { class: "row" }, force, "Replace later edits too"),
-      h(
-        "div",
-        { class: "row end" },
-        button("Cancel", () => asking.close(), { autofocus: true }),
-        button("Undo", undo, { class: "primary" }),
-      ),
-    );
+      const whole = h("code", {}, `guard diff --patch ${step ? `--step ${step} ` : ""}${id}`);
+      if (target.dataset.version !== version) return;
+      refresh(
+        place,
+        diff.changes.length
+          ? h(
+              "ul",
+              { class: "changes" },
+              diff.changes.map((it) => file(it, diff.changes.length)),
+            )
+          : h("p", { class: "soft" }, "No changes. All is as it was before."),
+        diff.cut && h("div", { class: "foot" }, "This is too long to show whole: ", whole),
+      );
+    } catch (error) {
+      refresh(place, h("pre", { class: "note deny" }, cause(error)));
+    }
   }
 
-  try {
-    const diff = /** @type {{ changes: FileChange[], cut: boolean }} */ (
-      await api(`${path}/diff`, { signal })
+  /**
+   * @param {FileChange} it
+   * @param {number} among
+   */
+  function file(it, among) {
+    const tone = { added: "allow", deleted: "deny" }[it.what] ?? "alert";
+    const name = h(
+      "summary",
+      {},
+      h("span", { class: `badge ${tone}` }, it.what),
+      " ",
+      h("span", { class: "mono name" }, it.text),
     );
-    const all = diff.changes.map((it) => {
-      const tone = { added: "allow", deleted: "deny" }[it.what] ?? "alert";
-      const title = h(
-        "summary",
-        { "data-key": it.what + it.text },
-        h("span", { class: `badge ${tone}` }, it.what),
-        " ",
-        h("span", { class: "mono name" }, it.text),
-      );
-      /** @type {HTMLElement} */
-      const details = h(
-        "details",
-        { ontoggle: () => details.children.length === 1 && details.append(patch(it.patch)) },
-        title,
-      );
-      return h(
-        "li",
-        {},
-        details,
-        !activity.live &&
-          button("Undo", () => confirm(it), { class: "quiet", "aria-label": `Undo ${it.text}` }),
-      );
-    });
-    const tools = activity.live
-      ? [
-          "Undo waits until the run has ended.",
-          button("Refresh", () => changes(place, activity, signal), { "data-key": "refresh" }),
-        ]
-      : all.length > 0 && button("Undo everything", () => confirm());
-    const nothing = empty(
-      "No changes",
-      "The workspace is as it was before this run, or the run's journal is not kept.",
+    const text =
+      it.patch === null ? h("p", { class: "soft" }, "This is too long to show here.") : patch(it.patch);
+    const undoIt = () => takeBack?.({ step: step || undefined, file: it });
+    return h(
+      "li",
+      { "data-key": it.what + it.text },
+      h("details", { open: among <= 3 }, name, text),
+      takeBack && button("Undo", undoIt, { class: "quiet", "aria-label": `Undo ${it.text}` }),
     );
-    const cut =
-      diff.cut &&
-      h(
-        "div",
-        { class: "foot" },
-        "This is too long to show whole: ",
-        h("code", {}, `guard diff --patch ${activity.id}`),
-      );
-    fill(
-      place,
-      card(
-        "Changes in the workspace",
-        tools,
-        outcome,
-        all.length ? h("ul", { class: "changes" }, all) : nothing,
-        cut,
-      ),
-    );
-  } catch (error) {
-    fill(place, card("Changes in the workspace", null, h("pre", { class: "note deny" }, cause(error))));
   }
+  return h(
+    "details",
+    { class: "diff", "data-version": version, ontoggle },
+    h("summary", {}, title),
+    h("div", { "data-own": "diff" }),
+  );
 }
 
-/** @param {string | null} text */
-function patch(text) {
-  if (text === null) return h("p", { class: "soft" }, "This is too long to show here.");
-  const lines = text.split("\n").slice(0, -1);
-  /** @type {Record<string, string>} */
-  const tones = { "+": "allow", "-": "deny", "@": "soft" };
-  const body = lines.slice(lines[0]?.startsWith("---") ? 2 : 0);
-  if (body.length === 0) return h("p", { class: "soft" }, "No text has changed.");
-  return h(
-    "pre",
-    { class: "patch", tabindex: 0 },
-    body.map((it) => h("div", { class: tones[it[0]] }, laidOut(it))),
-  );
+/**
+ * Asks, and then undoes while it shows how far that has come. Returns the outcome, or nothing if the user declined.
+ * @param {string} id
+ * @param {Undoing} what
+ */
+export async function undo(id, { step, file }) {
+  const [force, onwards] = [h("input", { type: "checkbox" }), h("input", { type: "checkbox" })];
+  const subject = file?.text ?? (step ? `step ${step}` : "all that this run changed");
+  const explained = [
+    h(
+      "p",
+      {},
+      `It is put back as it was before ${step ? `step ${step}` : "the run"}. What that replaces is kept in the journal.`,
+    ),
+    step && h("label", { class: "row" }, onwards, "Undo the steps after it too"),
+    h("label", { class: "row" }, force, "Replace later edits too"),
+  ];
+  if ((await choose(`Undo ${subject}?`, explained, { no: "Cancel", yes: "Undo" })) === "no") return null;
+
+  const [path, progress] = [`runs/${encodeURIComponent(id)}`, h("div", { role: "status" })];
+  const waiting = dialog(`Undoing ${subject}`, progress);
+  const follow = async () => {
+    for (let done = /** @type {[number, number] | null} */ (null); waiting.open; await pause(250)) {
+      const bar = h("progress", { value: done?.[0], max: done?.[1], "aria-label": "Undoing" });
+      refresh(
+        progress,
+        bar,
+        h("p", {}, done ? `${number(done[0])} of ${number(done[1])} paths` : "Finding what to put back…"),
+      );
+      done = (await api(`${path}/progress`).catch(() => done)) ?? done;
+    }
+  };
+  follow();
+  try {
+    const body = { paths: file?.paths ?? [], step, onwards: onwards.checked, force: force.checked };
+    const { text, complete } = /** @type {{ text: string, complete: boolean }} */ (
+      await api(`${path}/undo`, { body })
+    );
+    return h("pre", { class: `note ${complete ? "allow" : "alert"}` }, laidOut(text));
+  } catch (error) {
+    return h("pre", { class: "note deny", role: "alert" }, cause(error));
+  } finally {
+    waiting.close();
+  }
 }

@@ -24,6 +24,9 @@ function nodes(children) {
   });
 }
 
+/** @type {WeakMap<Node, Record<string, unknown>>} */
+const listeners = new WeakMap();
+
 /**
  * An element. A function among its attributes is a listener, and `style` is an object.
  * @template {keyof HTMLElementTagNameMap} Tag
@@ -35,13 +38,13 @@ export function h(tag, attributes = {}, ...children) {
   const element = document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) {
     if (value === false || value == null) continue;
-    if (typeof value === "function") element.addEventListener(name.slice(2), value);
+    if (typeof value === "function") listeners.set(element, { ...listeners.get(element), [name]: value });
     else if (typeof value === "object")
       for (const [key, it] of Object.entries(value)) element.style.setProperty(key, it);
     else element.setAttribute(name, value === true ? "" : inert(String(value)));
   }
   element.append(...nodes(children));
-  return element;
+  return Object.assign(element, listeners.get(element));
 }
 
 /**
@@ -53,23 +56,71 @@ export function laidOut(text) {
 }
 
 /**
- * Replaces what an element holds. The focus, and what is unfolded, stay with the same `data-key`.
+ * Replaces what an element holds.
  * @param {Element} parent
  * @param {Child[]} children
  */
 export function fill(parent, ...children) {
-  const keyOf = (/** @type {Element} */ it) => it.getAttribute("data-key") ?? it.getAttribute("href");
-  const active = document.activeElement;
-  const focused = active && parent.contains(active) ? keyOf(active) : null;
-  const unfolded = new Set([...parent.querySelectorAll("details[open] > summary")].map(keyOf));
   parent.replaceChildren(...nodes(children));
-  if (!focused && unfolded.size === 0) return;
-  for (const it of parent.querySelectorAll("[data-key], [href]")) {
-    if (unfolded.has(keyOf(it))) it.parentElement?.setAttribute("open", "");
-    if (it instanceof HTMLElement && keyOf(it) === focused && !parent.contains(document.activeElement)) {
-      it.focus({ preventScroll: true });
-    }
+}
+
+/**
+ * Makes what an element holds look like these children, and keeps each node that can stay. So the
+ * focus, a selection, scrolling and what is unfolded stay too. Siblings that can change places need a
+ * `data-key`. What an element with `data-own` holds is left to whoever filled it, until that value changes.
+ * @param {Element} parent
+ * @param {Child[]} children
+ */
+export function refresh(parent, ...children) {
+  const wanted = nodes(children).map((it) => (it instanceof Node ? it : new Text(it)));
+  /** @type {Map<string, ChildNode[]>} */
+  const spare = new Map();
+  for (const it of parent.childNodes) spare.get(sort(it))?.push(it) ?? spare.set(sort(it), [it]);
+  const kept = wanted.map((it) => {
+    const old = spare.get(sort(it))?.shift();
+    if (old && old !== it) assimilate(old, it);
+    return old ?? it;
+  });
+  for (const it of [...spare.values()].flat()) it.remove();
+  let next = parent.firstChild;
+  for (const it of kept) {
+    if (it === next) next = next.nextSibling;
+    else parent.insertBefore(it, next);
   }
+}
+
+/** @param {Node} node */
+const sort = (node) => `${node.nodeName} ${node instanceof Element ? node.getAttribute("data-key") : ""}`;
+
+/**
+ * @param {Node} old
+ * @param {Node} model
+ */
+function assimilate(old, model) {
+  if (!(old instanceof HTMLElement && model instanceof HTMLElement)) {
+    if (old.nodeValue !== model.nodeValue) old.nodeValue = model.nodeValue;
+    return;
+  }
+  const isOwn = old.dataset.own !== undefined && old.dataset.own === model.dataset.own;
+  for (const name of new Set([...old.getAttributeNames(), ...model.getAttributeNames()])) {
+    const value = model.getAttribute(name);
+    if (name === "open" || value === old.getAttribute(name)) continue;
+    if (name === "style") old.style.cssText = model.style.cssText;
+    else if (value === null) old.removeAttribute(name);
+    else old.setAttribute(name, value);
+  }
+  Object.assign(old, listeners.get(model));
+  if (!isOwn) refresh(old, [...model.childNodes]);
+}
+
+/**
+ * Whether the focus or a selection is in an element.
+ * @param {Element} element
+ */
+export function isInUse(element) {
+  const selection = getSelection();
+  const isSelected = selection && !selection.isCollapsed && selection.containsNode(element, true);
+  return isSelected || element.contains(document.activeElement);
 }
 
 /** @param {string} selector */

@@ -18,11 +18,13 @@ function navigate() {
   leaving.abort();
   leaving = new AbortController();
   const route = URL.parse(location.hash.slice(1) || "/", location.origin) ?? new URL(location.origin);
-  for (const link of document.querySelectorAll("header nav a")) {
-    link.setAttribute("aria-current", link.getAttribute("href") === `#${route.pathname}` ? "page" : "false");
+  const links = [...document.querySelectorAll("header nav a")];
+  const leadsTo = (/** @type {string} */ address) => links.find((it) => it.getAttribute("href") === address);
+  const current = leadsTo(location.hash) ?? leadsTo(`#${route.pathname}`);
+  for (const link of links) {
+    link.setAttribute("aria-current", link === current ? "page" : "false");
   }
   document.querySelector("dialog")?.close();
-  one("#trouble").hidden = true;
   fill(main);
   (PAGES[route.pathname] ?? overview)(main, route, leaving.signal);
 }

@@ -2,12 +2,13 @@
 
 import { watch } from "./api.js";
 import { axis, columns, described, legend, pieces } from "./charts.js";
-import { fill, h } from "./dom.js";
+import { fill, h, refresh } from "./dom.js";
 import {
   card,
   counted,
   empty,
   heading,
+  liveBadge,
   number,
   refused,
   runLink,
@@ -35,7 +36,7 @@ export function overview(main, route, signal) {
     ),
     body,
   );
-  const show = (/** @type {Overview} */ data) => fill(body, content(data));
+  const show = (/** @type {Overview} */ data) => refresh(body, content(data));
   watch(`overview?${new URLSearchParams({ minutes })}`, signal, show, (it) => (it.progress < 1 ? 0 : 2000));
 }
 
@@ -53,28 +54,35 @@ function content(data) {
   }
   const { total, bars } = data;
   const timeOf = (/** @type {number} */ index) => when(data.start + index * data.step);
+  const since = new Date(data.start).toISOString();
   return [
     reading,
     data.lost > 0 &&
       h(
         "a",
-        { class: "note alert", href: streamAddress({ kind: "lost" }) },
+        { class: "note alert", href: streamAddress({ kind: "lost", since }) },
         `${counted(data.lost, "verdict")} could not be recorded.`,
       ),
     h(
       "div",
       { class: "tiles" },
-      tile("Verdicts", sum(total), `in ${counted(data.run_count, "run")}`, "", {}),
+      tile("Verdicts", sum(total), `in ${counted(data.run_count, "run")}`, "", { since }),
       tile(
         "Refused",
         refused(total),
         total[4] ? `${number(total[4])} ended a run` : "before they happened",
         "deny",
-        { decision: "deny" },
+        { decision: "refused", since },
       ),
-      tile("Flagged", total[1], "allowed, with an alert", "alert", { decision: "alert" }),
-      tile("Masked", total[2], "kept from the model", "redact", { decision: "redact" }),
-      tile("Live runs", data.live, "right now", "allow", { kind: "run" }),
+      tile("Flagged", total[1], "allowed, with an alert", "alert", { decision: "alert", since }),
+      tile("Masked", total[2], "kept from the model", "redact", { decision: "redact", since }),
+      h(
+        "div",
+        { class: `card tile now ${data.live ? "allow" : ""}` },
+        h("span", {}, "Live runs"),
+        h("strong", {}, h("span", {}, data.live)),
+        h("small", {}, "right now"),
+      ),
     ),
     card(
       "Verdicts over time",
@@ -116,12 +124,13 @@ function tile(name, count, remark, tone, filters) {
 }
 
 /**
+ * @param {string} key
  * @param {Child} name
  * @param {Counts} counts
  * @param {number} part From 0 to 1.
  * @param {string} figure
  */
-function ranked(name, counts, part, figure) {
+function ranked(key, name, counts, part, figure) {
   const bar = h(
     "div",
     { class: "bar", style: { width: `${part * 100}%` }, title: described(counts) },
@@ -129,7 +138,7 @@ function ranked(name, counts, part, figure) {
   );
   return h(
     "li",
-    {},
+    { "data-key": key },
     h("span", { class: "cut" }, name),
     h("div", {}, bar),
     h("span", { class: "figure" }, figure),
@@ -145,6 +154,7 @@ function rules(all) {
   const each = all.map(([rule], index) => {
     const counts = shown[index];
     return ranked(
+      rule,
       h("a", { href: streamAddress({ rule }) }, rule),
       counts,
       sum(counts) / most(counts),
@@ -160,7 +170,7 @@ function riskiest(all) {
   const each = all.map((run) => {
     const counts = [0, ...run.counts.slice(1)];
     const name = [runLink(run.id, run.name), h("small", {}, " ", when(run.time))];
-    return ranked(name, counts, run.risk / all[0].risk, `risk ${run.risk}`);
+    return ranked(run.id, name, counts, run.risk / all[0].risk, `risk ${run.risk}`);
   });
   return h("ol", { class: "ranking" }, each);
 }
@@ -172,8 +182,8 @@ function runs(all) {
   const rows = all.map(({ id, name, live, time, counts }) =>
     h(
       "tr",
-      {},
-      h("td", {}, runLink(id, name), live && [" ", h("span", { class: "badge allow" }, "live")]),
+      { "data-key": id },
+      h("td", {}, runLink(id, name), live && [" ", liveBadge()]),
       h("td", { class: "mono soft" }, id),
       h("td", {}, when(time)),
       [
@@ -184,5 +194,5 @@ function runs(all) {
       ],
     ),
   );
-  return table(["Run", "Id", "Started", "Verdicts>", "Refused>", "Flagged>", "Masked>"], rows);
+  return table(["Run*", "Id", "Started", "Verdicts>", "Refused>", "Flagged>", "Masked>"], rows);
 }

@@ -1,6 +1,6 @@
 // What several pages show.
 
-import { h } from "./dom.js";
+import { h, laidOut } from "./dom.js";
 
 /** @type {Decision[]} */
 export const DECISIONS = ["allow", "alert", "redact", "deny", "kill"];
@@ -45,7 +45,9 @@ export function lasting(milliseconds) {
   const seconds = milliseconds / 1000;
   if (seconds < 1) return `${Math.round(milliseconds)} ms`;
   if (seconds < 120) return `${seconds.toFixed(1)} s`;
-  return seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
+  const minutes = Math.floor(seconds / 60);
+  if (minutes < 60) return `${minutes} min ${Math.floor(seconds % 60)} s`;
+  return `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
 
 /**
@@ -105,16 +107,47 @@ export const empty = (title, ...advice) =>
   h("div", { class: "empty" }, h("strong", {}, title), h("p", {}, advice));
 
 /**
- * A head that ends in `>` is that of numbers.
+ * A head that ends in `>` is that of numbers, and one that ends in `*` that of the main column.
  * @param {string[]} heads
- * @param {Child} rows
+ * @param {HTMLTableRowElement[]} rows
  * @param {string} [kind]
  */
 export function table(heads, rows, kind) {
   const cells = heads.map((it) =>
-    h("th", { scope: "col", class: it.endsWith(">") && "figure" }, it.replace(">", "")),
+    h("th", { scope: "col", class: it.endsWith(">") && "figure" }, it.replace(/[>*]$/, "")),
   );
-  return h("table", { class: kind }, h("thead", {}, h("tr", {}, cells)), h("tbody", {}, rows));
+  const body = rows.map((it) => headed(it, heads));
+  return h("table", { class: kind }, h("thead", {}, h("tr", {}, cells)), h("tbody", {}, body));
+}
+
+/**
+ * Gives a row's cells what a narrow screen shows in place of the table's head.
+ * @param {HTMLTableRowElement} row
+ * @param {string[]} heads
+ */
+export function headed(row, heads) {
+  heads.forEach((head, index) => {
+    if (head.endsWith("*")) row.cells[index].classList.add("main");
+    if (head.endsWith(">")) row.cells[index].dataset.head = head.slice(0, -1).toLowerCase();
+  });
+  return row;
+}
+
+/** While the console is cut off, its style says that this is not known. */
+export const liveBadge = () => h("span", { class: "badge live" }, h("span", {}, "live"));
+
+/** @param {string} text A unified diff. */
+export function patch(text) {
+  const lines = text.split("\n").slice(0, -1);
+  /** @type {Record<string, string>} */
+  const tones = { "+": "allow", "-": "deny", "@": "soft" };
+  const body = lines.slice(lines[0]?.startsWith("---") ? 2 : 0);
+  if (body.length === 0) return h("p", { class: "soft" }, "No text has changed.");
+  return h(
+    "pre",
+    { class: "patch", tabindex: 0 },
+    body.map((it) => h("div", { class: tones[it[0]] }, laidOut(it))),
+  );
 }
 
 /**
@@ -171,4 +204,26 @@ export function dialog(title, ...children) {
   document.body.append(element);
   element.showModal();
   return element;
+}
+
+/**
+ * Asks, and gives the key of the answer. The first, which Escape gives too, must be the harmless one.
+ * @template {string} Key
+ * @param {string} title
+ * @param {Child} body
+ * @param {Record<Key, string>} answers
+ * @returns {Promise<Key>}
+ */
+export function choose(title, body, answers) {
+  const all = /** @type {[Key, string][]} */ (Object.entries(answers));
+  const buttons = all.map(([key, text], index) =>
+    button(text, () => shown.close(key), {
+      autofocus: index === 0,
+      class: index === all.length - 1 && "primary",
+    }),
+  );
+  const shown = dialog(title, body, h("div", { class: "row end" }, buttons));
+  return new Promise((resolve) =>
+    shown.addEventListener("close", () => resolve(/** @type {Key} */ (shown.returnValue) || all[0][0])),
+  );
 }

@@ -19,6 +19,7 @@ const PATTERNS = {
   write: ["Write", "~/project/db/migrations"],
   exec: ["Commands", "terraform destroy"],
   connect: ["Destinations", "*.example.com:443"],
+  http: ["HTTP requests", "GET api.example.com/v1"],
   except: ["Except", "What this rule leaves to the others"],
 };
 const REGEX = "regex: ";
@@ -27,7 +28,7 @@ const REGEX = "regex: ";
  * @param {unknown} value One pattern, or a list.
  * @returns {string[]}
  */
-function lines(value) {
+export function lines(value) {
   if (Array.isArray(value)) return value.flatMap(lines);
   return value && typeof value === "object"
     ? Object.values(value).map((it) => REGEX + it)
@@ -59,8 +60,9 @@ export function describe(rule) {
  * @param {number | null} index Null for a new rule.
  * @param {Fields} rule
  * @param {(text: string) => void} done
+ * @param {(replaced: Replacement[]) => Promise<boolean>} mayReplace
  */
-export function ruleForm(text, index, rule, done) {
+export function ruleForm(text, index, rule, done, mayReplace) {
   const input = (/** @type {string} */ name, required = false) =>
     h("input", { name, required, value: String(rule[name] ?? "").trim(), autocomplete: "off" });
   const areas = Object.entries(PATTERNS).map(([name, [label, placeholder]]) => {
@@ -112,13 +114,16 @@ export function ruleForm(text, index, rule, done) {
       const body = /** @type {{ text: string }} */ (
         await api("policy/rule", { body: { text, index, fields } })
       );
-      const { error, rules } = /** @type {Checked} */ (await api("policy/check", { body }));
+      const { error, rules, replaced = [] } = /** @type {Checked} */ (await api("policy/check", { body }));
       const place = index ?? (rules?.length ?? 0) - 1;
       const isIn = (/** @type {number} */ line) =>
         rules && line >= rules[place][0] && line < (rules[place + 1]?.[0] ?? Infinity);
       const earlier = /** @type {Checked} */ (await api("policy/check", { body: { text } }));
       if (error?.line && (isIn(error.line) || !earlier.error))
         throw new Error([error.message, error.help].filter(Boolean).join("\n"));
+      const id = new FormData(form).get("id")?.toString().trim();
+      const fresh = replaced.filter((it) => it.id === id && id !== rule.id);
+      if (fresh.length > 0 && !(await mayReplace(fresh))) return;
       shown.close();
       done(body.text);
     } catch (error) {

@@ -1,110 +1,118 @@
 // One run: what it did and when.
 
 import { watch } from "./api.js";
-import { changes } from "./changes.js";
 import { axis, columns, legend } from "./charts.js";
-import { fill, h } from "./dom.js";
+import { fill, h, refresh } from "./dom.js";
+import { things, tree } from "./lists.js";
 import {
   badge,
   button,
   card,
   command,
   counted,
-  empty,
   facts,
   heading,
   lasting,
+  liveBadge,
   number,
   refused,
   streamAddress,
   sum,
-  table,
   when,
 } from "./parts.js";
+import { waitingFor } from "./questions.js";
+import { story } from "./story.js";
 
-/** @type {Record<Lane | "processes", string>} */
-const LANES = {
+/** @type {Record<Track, string>} */
+const TRACKS = {
   processes: "Processes",
-  writes: "Files changed",
+  writes: "Files written",
   reads: "Files read",
   hosts: "Hosts",
   rails: "Rail findings",
 };
-const NOTHING = {
-  writes: "It changed no file.",
-  reads: "It read no file.",
-  hosts: "It reached for no host.",
-  rails: "No rail found anything. Rails see a run's text with --gateway, or through a hook.",
-};
+const TABS = { story: "Story", refusals: "Refusals", ...TRACKS };
 const ROWS = 300;
 
 /** @type {Page} */
 export function run(main, route, signal) {
   const id = route.searchParams.get("id") ?? "";
-  const [top, bottom] = [h("div", { class: "stack" }), h("div")];
+  const [top, lists, steps] = [0, 1, 2].map(() => h("div", { class: "stack" }));
+  const wanted = route.searchParams.get("tab") ?? "";
   const view = {
-    lane: /** @type {keyof typeof LANES} */ ("processes"),
+    tab: /** @type {keyof typeof TABS} */ (Object.hasOwn(TABS, wanted) ? wanted : "story"),
     rows: ROWS,
-    wasLive: /** @type {boolean?} */ (null),
   };
-  fill(main, h("div", { class: "stack" }, top, bottom));
+  const [questions, tabBar] = [waitingFor(id, signal), h("div", { class: "tabs" })];
+  const tell = story(steps, id, signal);
+  fill(main, h("div", { class: "stack" }, top, questions, tabBar, steps, lists));
 
   /** @param {Activity} activity */
   function show(activity) {
-    const names = /** @type {(keyof typeof LANES)[]} */ (Object.keys(LANES));
-    const at = (/** @type {number} */ part) => `+${lasting((activity.end - activity.start) * part)}`;
     const choose = (/** @type {Partial<typeof view>} */ change) => () => {
       Object.assign(view, change);
+      history.replaceState(null, "", `#/run?${new URLSearchParams({ id, tab: view.tab })}`);
       show(activity);
     };
-    const tabs = names.map((lane) => {
-      const count = lane === "processes" ? activity.processes.length : activity[lane].count;
-      return button(`${LANES[lane]} ${number(count)}`, choose({ lane }), {
-        "aria-pressed": `${lane === view.lane}`,
-        "data-key": lane,
-      });
+    const { tab } = view;
+    const tabs = /** @type {(keyof typeof TABS)[]} */ (Object.keys(TABS)).map((it) => {
+      const count =
+        it === "story" ? "" : number(it === "refusals" ? refused(activity.total) : activity[it].count);
+      return button(`${TABS[it]} ${count}`.trim(), choose({ tab: it }), { "aria-pressed": `${it === tab}` });
     });
-    const more = button("Show more", choose({ rows: view.rows + ROWS }), { "data-key": "more" });
-    fill(
+    refresh(
       top,
-      summary(activity),
+      summary(activity, choose({ tab: "refusals" })),
       !activity.whole && h("progress", { "aria-label": "Reading the run's records" }),
-      card(
-        "Timeline",
-        legend(),
-        names.map((it) =>
-          columns(
-            LANES[it],
-            activity.timeline[it],
-            (index) => at(index / activity.timeline[it].length),
-            "thin",
-          ),
-        ),
-        axis(at),
-      ),
-      h(
-        "section",
-        { class: "card", "aria-label": LANES[view.lane] },
-        h("div", { class: "title" }, h("div", { class: "tabs" }, tabs)),
-        view.lane === "processes" ? tree(activity, view.rows, more) : things(activity, view.lane),
-        activity.cut &&
-          h("div", { class: "foot" }, "This run did more than is listed. The audit stream has all of it."),
-      ),
     );
-    if (view.wasLive !== activity.live) changes(bottom, activity, signal);
-    view.wasLive = activity.live;
+    refresh(tabBar, tabs);
+    [steps.hidden, lists.hidden] = [tab !== "story", tab === "story"];
+    if (tab === "story") return tell(activity);
+    const more = button("Show more", choose({ rows: view.rows + ROWS }));
+    const list = tab === "processes" ? tree(activity, view.rows, more) : things(activity, tab);
+    refresh(
+      lists,
+      h("section", { class: "card", "aria-label": TABS[tab], "data-key": tab }, list),
+      timeline(activity),
+    );
   }
   watch(`runs/${encodeURIComponent(id)}`, signal, show, (it) => (it.whole ? (it.live ? 1000 : 5000) : 0));
 }
 
 /** @param {Activity} activity */
-function summary(activity) {
+function timeline(activity) {
+  const at = (/** @type {number} */ part) => `+${lasting((activity.end - activity.start) * part)}`;
+  const tracks = /** @type {Track[]} */ (Object.keys(TRACKS)).map((it) => {
+    const slots = activity.timeline[it];
+    return columns(TRACKS[it], slots, (index) => at(index / slots.length), "thin");
+  });
+  return card("Timeline", legend(), tracks, axis(at));
+}
+
+/**
+ * @param {Activity} activity
+ * @param {() => unknown} showRefusals
+ */
+function summary(activity, showRefusals) {
   const find = (/** @type {string} */ operation) =>
     activity.milestones.find((it) => it.operation === operation);
-  const others = activity.milestones.filter((it) => !["start", "end"].includes(it.operation ?? ""));
-  const lead = `${when(activity.start, true)} · ${lasting(activity.end - activity.start)} · ${counted(sum(activity.total), "verdict")} · ${number(refused(activity.total))} refused`;
+  const others = activity.milestones.filter(
+    (it) => it.decision !== "kill" && !["start", "end", "lend"].includes(it.operation ?? ""),
+  );
+  const [count, took] = [refused(activity.total), lasting(activity.end - activity.start)];
+  const lead = [
+    [
+      `${when(activity.start, true)} · `,
+      h("span", { id: "took" }, took),
+      ` · ${counted(sum(activity.total), "verdict")} · `,
+    ],
+    button(`${number(count)} refused`, showRefusals, { class: `inline ${count ? "deny" : ""}` }),
+  ];
   const link = (/** @type {string} */ href, /** @type {string} */ text) =>
     h("a", { class: "button", href }, text);
+  const also = others.map((it) =>
+    h("div", {}, `${when(it.time, true)} ${it.operation ?? it.kind}: ${it.reason ?? it.target}`),
+  );
   return [
     heading(
       activity.name,
@@ -118,112 +126,26 @@ function summary(activity) {
       facts([
         ["Command", h("span", { class: "mono" }, command(find("start")?.argv ?? []))],
         ["Under", find("start")?.reason],
-        ["Ending", activity.live ? badge("live") : (find("end")?.reason ?? "Not recorded.")],
         [
-          "Also",
-          others.length > 0 &&
-            others.map((it) =>
-              h("div", {}, `${when(it.time, true)} ${it.operation ?? it.kind}: ${it.reason ?? it.target}`),
-            ),
+          "Ending",
+          activity.live ? liveBadge() : (ending(activity.kill) ?? find("end")?.reason ?? "Not recorded."),
         ],
+        ["Also", also.length > 0 && also],
       ]),
     ),
   ];
 }
 
-/**
- * @param {Activity} activity
- * @param {Timed} it
- */
-function span(activity, { start, end, decision }) {
-  const part = (/** @type {number} */ time) =>
-    `${Math.max(0, time / (activity.end - activity.start)) * 100}%`;
-  const style = { left: part(start - activity.start), width: part(end - start) };
-  return h(
-    "td",
-    { class: "span", title: `+${lasting(start - activity.start)}` },
-    h("div", {}, h("i", { class: decision, style })),
-  );
-}
-
-/**
- * @param {Activity} activity
- * @param {number} most
- * @param {Child} more
- */
-function tree(activity, most, more) {
-  const all = activity.processes.map((it) => ({ ...it, depth: 0, children: /** @type {number[]} */ ([]) }));
-  if (all.length === 0) return empty("Nothing here", "It started no program.");
-  const waiting = [];
-  // A parent comes before its children, and lasts as long as they do.
-  for (let index = all.length - 1; index >= 0; index--) {
-    const { parent, end } = all[index];
-    if (parent === null) waiting.push(index);
-    else {
-      all[parent].children.push(index);
-      all[parent].end = Math.max(all[parent].end, end);
-    }
-  }
-  const rows = [];
-  for (let index = waiting.pop(); index !== undefined && rows.length < most; index = waiting.pop()) {
-    const it = all[index];
-    for (const child of it.children) all[child].depth = it.depth + 1;
-    waiting.push(...it.children);
-    const notes = [
-      it.decision !== "allow" && [badge(it.decision), " ", it.rule],
-      it.refusals > 0 && h("span", { class: "deny" }, `${number(it.refusals)} refused`),
-    ];
-    const name = h(
-      "td",
-      {
-        class: "mono cut branch",
-        title: command(it.argv),
-        style: { "--depth": `${Math.min(it.depth, 16)}` },
-      },
-      it.depth > 0 && h("span", { class: "soft", "aria-hidden": "true" }, "└ "),
-      command(it.argv),
-    );
-    rows.push(
-      h(
-        "tr",
-        {},
-        name,
-        h("td", { class: "cut" }, notes),
-        h("td", { class: "figure soft" }, it.pid),
-        span(activity, it),
-      ),
-    );
-  }
+/** @param {AuditRecord | null} kill */
+function ending(kill) {
+  if (!kill || kill.kind === "run") return kill && [badge("kill"), " ", kill.reason];
+  const subject = h("span", { class: "mono" }, kill.kind === "exec" ? command(kill.argv) : kill.target);
   return [
-    table(["Command", "Verdict", "Pid>", "When"], rows, "timed"),
-    all.length > most && h("div", { class: "foot" }, more),
+    badge("kill"),
+    " by the rule ",
+    h("strong", {}, kill.rule),
+    `, for ${kill.kind} `,
+    subject,
+    kill.reason && `: ${kill.reason}`,
   ];
-}
-
-/**
- * @param {Activity} activity
- * @param {Lane} lane
- */
-function things(activity, lane) {
-  const { count, items } = activity[lane];
-  if (count === 0) return empty("Nothing here", NOTHING[lane]);
-  const rows = items.map((it) =>
-    h(
-      "tr",
-      {},
-      h(
-        "td",
-        {},
-        h("span", { class: "mono" }, it.target),
-        h("small", {}, " ", it.kind === "dns" ? "look-up" : it.operation),
-        it.reason && h("div", { class: "soft" }, it.reason),
-      ),
-      h("td", { class: "cut" }, badge(it.decision), " ", it.rule),
-      h("td", { class: "figure soft" }, number(it.count)),
-      span(activity, it),
-    ),
-  );
-  const rest =
-    count > items.length && h("div", { class: "foot" }, `The first ${items.length}, with refusals first.`);
-  return [table(["Target", "Verdict", "Count>", "When"], rows, "timed"), rest];
 }

@@ -1,7 +1,7 @@
 // The audit stream: the newest records first, with new ones as they come.
 
 import { api, repeat } from "./api.js";
-import { fill, h, settled } from "./dom.js";
+import { fill, h, isInUse, refresh, settled } from "./dom.js";
 import {
   badge,
   button,
@@ -11,6 +11,7 @@ import {
   empty,
   facts,
   field,
+  headed,
   heading,
   number,
   runLink,
@@ -22,6 +23,7 @@ import {
 
 const KINDS = ["exec", "read", "write", "connect", "dns", "http", "syscall", "rail", "run", "lost"];
 const SINCE = { "": "Any time", "15m": "15 minutes", "1h": "An hour", "1d": "A day", "7d": "A week" };
+const HEADS = ["Time", "Run", "Decision", "Kind", "Target*", "Rule", "Count>"];
 const PAGE = 200;
 /** The most rows on the page. */
 const MOST = 1000;
@@ -31,13 +33,18 @@ export function stream(main, route, signal) {
   const given = (/** @type {string} */ name) => route.searchParams.get(name) ?? "";
   const among = (/** @type {string} */ name, /** @type {string[]} */ all) =>
     select({ "": "Any", ...Object.fromEntries(all.map((it) => [it, it])) }, given(name), { name });
+  const startSoon = settled(() => start());
+  const spans = given("since") in SINCE ? SINCE : { ...SINCE, [given("since")]: when(given("since")) };
   const form = h(
     "form",
     {
       class: "card filters",
       role: "search",
       onsubmit: (event) => event.preventDefault(),
-      oninput: settled(() => start()),
+      oninput: () => {
+        clear();
+        startSoon();
+      },
     },
     field(
       "Search",
@@ -48,9 +55,9 @@ export function stream(main, route, signal) {
         placeholder: "A path, command or host. Press / to type here",
       }),
     ),
-    field("Decision", among("decision", DECISIONS)),
+    field("Decision", among("decision", ["refused", ...DECISIONS])),
     field("Kind", among("kind", KINDS)),
-    field("Since", select(SINCE, given("since"), { name: "since" })),
+    field("Since", select(spans, given("since"), { name: "since" })),
     field("Run", h("input", { name: "run", value: given("run"), placeholder: "Name or id" })),
     field("Rule", h("input", { name: "rule", value: given("rule"), placeholder: "Id" })),
   );
@@ -60,16 +67,21 @@ export function stream(main, route, signal) {
     main,
     heading(
       "Audit stream",
-      "Every verdict, the newest first.",
+      "Every verdict, the newest first. It stands still while you scroll down, select or unfold.",
       h("label", { class: "row" }, live, "Follow live"),
     ),
     h("div", { class: "stack" }, form, results),
   );
 
   let search = new AbortController();
+  /** The rows of one filter never stand under another. */
+  function clear() {
+    search.abort();
+    fill(results, h("div", { class: "foot" }, "Searching…"));
+  }
   function start() {
     if (signal.aborted) return;
-    search.abort();
+    clear();
     search = new AbortController();
     const filled = [...new FormData(form)]
       .map(([name, value]) => [name, String(value).trim()])
@@ -88,7 +100,7 @@ export function stream(main, route, signal) {
  * @param {AbortSignal} signal
  */
 function follow(results, filters, live, signal) {
-  const list = table(["Time", "Run", "Decision", "Kind", "Target", "Rule", "Count>"], [], "records");
+  const list = table(HEADS, [], "records");
   const [rows, foot] = [list.tBodies[0], h("div", { class: "foot", role: "status" })];
   /** @type {{ newest: number | null, before: number | null, wanted: number }} */
   const state = { newest: null, before: null, wanted: PAGE };
@@ -105,9 +117,9 @@ function follow(results, filters, live, signal) {
   function showFoot() {
     const count = rows.children.length;
     list.hidden = count === 0;
-    if (state.before && state.wanted > 0) return fill(foot, "Searching older records…");
+    if (state.before && state.wanted > 0) return refresh(foot, "Searching older records…");
     if (count > 0)
-      return fill(
+      return refresh(
         foot,
         counted(count, "record"),
         state.before && button("Show older", older, { "data-key": "older" }),
@@ -132,6 +144,7 @@ function follow(results, filters, live, signal) {
         limit: `${state.wanted}`,
         ...(state.before ? { before: `${state.before}` } : {}),
       });
+      signal.throwIfAborted();
       if (state.newest === null) fill(results, list, foot);
       state.newest ??= found.newest;
       state.before = found.before;
@@ -145,9 +158,12 @@ function follow(results, filters, live, signal) {
       return 0;
     }
     // What is being read must not move away.
-    if (!live.checked || rows.querySelector("details[open]") || Date.now() - looked < 600) return 100;
+    const isRead = () =>
+      rows.querySelector("details[open]") || isInUse(rows) || list.getBoundingClientRect().top < 0;
+    if (!live.checked || isRead() || Date.now() - looked < 600) return 100;
     looked = Date.now();
     const found = await fetched({ limit: `${PAGE}`, after: `${state.newest}` });
+    if (isRead()) return 100;
     state.newest = found.newest;
     if (found.before) {
       // More came than one page holds, and the list is to have no gap.
@@ -182,7 +198,7 @@ function row(it) {
     { ontoggle: () => details.children.length === 1 && details.append(more()) },
     h("summary", { class: "mono" }, subject, it.operation && h("small", {}, " ", it.operation)),
   );
-  return h(
+  const element = h(
     "tr",
     { "data-seq": it.seq },
     h("td", { class: "soft" }, when(it.time, true)),
@@ -191,6 +207,7 @@ function row(it) {
     h("td", {}, it.kind),
     h("td", {}, details),
     h("td", { class: "cut" }, it.rule),
-    h("td", { class: "figure soft" }, it.count > 1 && `×${number(it.count)}`),
+    h("td", { class: "figure soft" }, it.count > 1 && number(it.count)),
   );
+  return headed(element, HEADS);
 }

@@ -10,6 +10,7 @@ const REQUESTS = {
   exec: "start a program",
   shell: "run a shell line",
   connect: "reach a host",
+  http: "send an HTTP request",
 };
 /** @type {Record<string, string>} */
 const EXAMPLES = {
@@ -18,10 +19,11 @@ const EXAMPLES = {
   exec: "git push --force",
   shell: "make && cat .env",
   connect: "example.com:443",
+  http: "POST api.example.com/v1/items",
 };
 
 /**
- * It judges again when it is sent the event `edited`.
+ * It drops its answer when it is sent the event `edited`, and judges again at `checked`.
  * @param {() => string} text
  */
 export function whatIf(text) {
@@ -56,6 +58,13 @@ export function whatIf(text) {
             edited.reason && `: ${edited.reason}`,
           ),
           h("div", { class: "mono soft" }, `${edited.kind} ${edited.target}`),
+          edited.remark && h("div", {}, edited.remark),
+          h(
+            "small",
+            {},
+            `In the workspace ${edited.workspace}`,
+            edited.made_up && ", which is made up: no run starts in your home folder",
+          ),
           saved &&
             saved.action !== edited.action &&
             h("div", {}, "As saved: ", badge(saved.action), ` by ${saved.rule}`),
@@ -65,13 +74,23 @@ export function whatIf(text) {
     if (turn === asked) fill(answer, shown);
   }
 
-  const form = h(
-    "form",
-    { class: "trial", oninput: settled(judge), onsubmit: (event) => event.preventDefault() },
-    [field("An agent tried to", kind), field("Which", target), field("In the workspace", workspace)],
-  );
+  function drop() {
+    asked++;
+    fill(answer);
+  }
+  const judgeSoon = settled(judge);
+  const oninput = () => {
+    drop();
+    judgeSoon();
+  };
+  const form = h("form", { class: "trial", oninput, onsubmit: (event) => event.preventDefault() }, [
+    field("An agent tried to", kind),
+    field("Which", target),
+    field("In the workspace", workspace),
+  ]);
   const element = card("What would happen if", "under the edited text", form, answer);
-  element.addEventListener("edited", judge);
+  element.addEventListener("edited", drop);
+  element.addEventListener("checked", judge);
   return element;
 }
 
@@ -82,7 +101,12 @@ export function whatIf(text) {
  * @param {AbortSignal} signal
  */
 export function replay(text, chosen, signal) {
-  const runs = h("select");
+  let asked = 0;
+  const drop = () => {
+    asked++;
+    if (!go.disabled) fill(result);
+  };
+  const runs = h("select", { oninput: drop });
   const go = h("button", { disabled: true }, "Replay");
   const result = h("div", { role: "status" });
 
@@ -104,11 +128,13 @@ export function replay(text, chosen, signal) {
   /** @param {Event} event */
   async function onsubmit(event) {
     event.preventDefault();
+    const turn = ++asked;
     fill(result, h("progress", { "aria-label": "Replaying" }));
     const replayed = /** @type {Promise<Replayed>} */ (
       api("policy/replay", { body: { text: text(), run: runs.value }, signal })
     );
-    fill(result, await replayed.then(report, (error) => h("pre", { class: "note deny" }, cause(error))));
+    const shown = await replayed.then(report, (error) => h("pre", { class: "note deny" }, cause(error)));
+    if (turn === asked) fill(result, shown);
   }
 
   list().catch((error) => fill(result, h("pre", { class: "note" }, cause(error))));
@@ -118,7 +144,7 @@ export function replay(text, chosen, signal) {
     h("form", { class: "row bottom", onsubmit }, field("Run", runs), go),
     result,
   );
-  element.addEventListener("edited", () => go.disabled || fill(result));
+  element.addEventListener("edited", drop);
   return element;
 }
 
@@ -143,7 +169,7 @@ function report({ changes, judged, changed, left_out, cut }) {
           h("td", {}, badge(it.now), h("div", { class: "soft" }, it.rule)),
         ),
       );
-    return rows.length > 0 && table(["Request", "Was", "Would be"], rows, "replayed");
+    return rows.length > 0 && table(["Request*", "Was", "Would be"], rows, "replayed");
   };
   const others = listed(false);
   return [
@@ -157,16 +183,16 @@ function report({ changes, judged, changed, left_out, cut }) {
       h(
         "p",
         { class: "soft" },
-        "These would change under the saved text too. The policy, flags, environment or files were different then.",
+        "The run had other rules than the saved text has. These would change under the saved text too.",
       ),
       others,
     ],
     cut && h("p", { class: "soft" }, "Only the first are listed."),
     left_out > 0 &&
       h(
-        "small",
-        {},
-        `${counted(left_out, "verdict")} of rails, limits and built-in rules cannot be replayed.`,
+        "p",
+        { class: "soft" },
+        `${number(left_out)} more cannot be replayed. Those are the verdicts of rails, limits and built-in rules, and the ones that depended on something the records do not hold.`,
       ),
   ];
 }

@@ -1,15 +1,16 @@
 //! The policy that the page edits. Its text is the only state: the form changes that, and so can you.
 
-use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::path::{
     Path, PathBuf, {self},
 };
 use std::sync::Mutex;
+use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
-use guard_host::{Judge, Links, Rules, Source, files, rails};
-use guard_policy::{Access, Document, Draft};
+use anyhow::{Context, Result, ensure};
+use guard_host::{Links, Rules, files, rails};
+use guard_policy::{Document, Draft};
+use guard_run::{review, trial};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -73,22 +74,15 @@ impl Editor {
         self.text(&self.bytes()?)
     }
 
-    /// As a run in that workspace would have it, if the file had this text.
-    pub fn source(
-        &self,
-        text: &str,
-        workspace: &Path,
-        profile: Option<&str>,
-        home: &Path,
-    ) -> Result<Source> {
-        let rules = Rules {
-            policy: Some(self.file.clone()),
-            profile: profile.map(Into::into),
-            ..Rules::default()
-        };
-        let mut source = Source::in_workspace(&rules, home, None, workspace.into())?;
-        (source.draft, source.has_undo) = (Some(text.into()), true);
-        Ok(source)
+    /// Those that choose the file which is edited.
+    pub fn rules(&self) -> Rules {
+        Rules { policy: Some(self.file.clone()), ..Rules::default() }
+    }
+
+    /// The ids of the inherited rules that the file's own replace.
+    fn replaced(&self, document: &Document) -> Vec<String> {
+        let own = document.replacements().iter().filter(|it| Path::new(&it.file) == self.file);
+        own.map(|it| it.id.clone()).collect()
     }
 
     fn document(&self, text: &str, home: &Path) -> Result<Document, guard_policy::Error> {
@@ -106,14 +100,28 @@ fn version(bytes: &Option<Vec<u8>>) -> Option<String> {
 pub struct Text {
     text: String,
     version: Option<String>,
+    /// The ids of the inherited rules that the user has agreed to replace.
+    #[serde(default)]
+    replacing: Vec<String>,
 }
 
-/// The file's own rules, and its mistake if it has one.
+/// The file's own rules, and either its mistake or what it inherits and what is doubtful in it.
 pub fn check(console: &Console, Text { text, .. }: Text) -> Result<Value> {
     let rules = Draft::new(&text).ok().map(|it| it.rules());
     Ok(match console.editor.document(&text, &console.home) {
         Ok(document) => {
-            json!({ "rules": rules, "in_force": document.rule_count(), "rails": document.rails().len() })
+            let is_own = |file: &str| Path::new(file) == console.editor.file;
+            let inherited =
+                Vec::from_iter(document.outlines().into_iter().filter(|it| !is_own(&it.file)));
+            let trial = trial::Trial::new(&console.editor.rules(), Some(&text), false);
+            let mut findings = trial.as_ref().map(review::findings).unwrap_or_default();
+            findings.retain(|it| is_own(&it.file));
+            let replaced =
+                Vec::from_iter(document.replacements().iter().filter(|it| is_own(&it.file)));
+            json!({
+                "rules": rules, "in_force": document.rule_count(), "rails": document.rails().len(),
+                "inherited": inherited, "findings": findings, "replaced": replaced,
+            })
         }
         Err(error) => {
             let is_here = error.file().is_some_and(|it| Path::new(it) == console.editor.file);
@@ -124,15 +132,30 @@ pub fn check(console: &Console, Text { text, .. }: Text) -> Result<Value> {
     })
 }
 
+/// Replies the file as `saved`, or else the `conflict` or the `replacing` that the user must settle first.
+///
 /// A file that had a byte order mark or Windows' line ends keeps them.
-pub fn save(console: &Console, Text { text, version: known }: Text) -> Result<Value> {
+pub fn save(console: &Console, Text { text, version: known, replacing }: Text) -> Result<Value> {
     let editor = &console.editor;
-    rails::load(&editor.document(&text, &console.home)?)?;
+    let document = editor.document(&text, &console.home)?;
+    rails::load(&document)?;
     let (_alone, before) = (editor.saving.lock(), editor.bytes()?);
-    ensure!(
-        version(&before) == known,
-        "the file has changed since this page read it. Copy your edits, and discard them to read it again"
-    );
+    let on_disk = editor.text(&before).unwrap_or_default();
+    if version(&before) != known {
+        let diff = similar::TextDiff::configure()
+            .timeout(Duration::from_secs(1))
+            .diff_lines(&on_disk, &text);
+        return Ok(
+            json!({ "conflict": { "file": editor.load()?, "patch": diff.unified_diff().to_string() } }),
+        );
+    }
+    let already = editor.document(&on_disk, &console.home).map(|it| editor.replaced(&it));
+    let (mut new, agreed) =
+        (editor.replaced(&document), [already.unwrap_or_default(), replacing].concat());
+    new.retain(|it| !agreed.contains(it));
+    if !new.is_empty() {
+        return Ok(json!({ "replacing": new }));
+    }
     let is_writable = before.is_none()
         || nix::unistd::access(&editor.file, nix::unistd::AccessFlags::W_OK).is_ok();
     ensure!(is_writable, "{} is read-only", editor.file.display());
@@ -142,7 +165,7 @@ pub fn save(console: &Console, Text { text, version: known }: Text) -> Result<Va
     let text = if before.starts_with(BOM.as_bytes()) { BOM.to_owned() + &text } else { text };
     let saved = files::replace(&Links::default().real(&editor.file), text.as_bytes());
     saved.with_context(|| format!("cannot save {}", editor.file.display()))?;
-    editor.load()
+    Ok(json!({ "saved": editor.load()? }))
 }
 
 #[derive(Deserialize)]
@@ -174,44 +197,23 @@ pub struct Trial {
 
 /// What would happen under the edited text, and under the saved one.
 pub fn explain(console: &Console, Trial { text, kind, target, workspace }: Trial) -> Result<Value> {
-    let (home, target) = (&console.home, target.trim());
-    let expand =
-        |text: &str| Path::new(text).strip_prefix("~").map_or(text.into(), |rest| home.join(rest));
-    let workspace: PathBuf =
-        expand(Some(workspace.trim()).filter(|it| !it.is_empty()).unwrap_or("."));
-    let workspace = workspace
-        .canonicalize()
-        .with_context(|| format!("cannot find the workspace {}", workspace.display()))?;
+    let given = Some(workspace.trim()).filter(|it| !it.is_empty());
+    let in_home = |it: &str| {
+        let rest = ["~", "$HOME", "${HOME}"]
+            .iter()
+            .find_map(|start| Path::new(it).strip_prefix(start).ok());
+        rest.map_or(it.into(), |rest| console.home.join(rest))
+    };
+    let rules = Rules { workspace: given.map(in_home), ..console.editor.rules() };
     let judge = |text: &str| {
-        let judge = Judge::of(&console.editor.source(text, &workspace, None, home)?)?;
-        let mut ruling = match &*kind {
-            "read" => judge.file(Access::Read, &expand(target), &workspace),
-            "write" => judge.file(Access::Write, &expand(target), &workspace),
-            "connect" => judge.connect(target, &workspace),
-            "exec" => {
-                let words =
-                    shlex::split(target).context("this is no command: is a quote left open?")?;
-                judge.exec(
-                    words
-                        .iter()
-                        .map(|it| {
-                            if it.starts_with('~') { expand(it).into() } else { OsString::from(it) }
-                        })
-                        .collect(),
-                    &workspace,
-                )
-            }
-            "shell" => judge.shell(target, &workspace),
-            _ => bail!("choose read, write, exec, shell or connect"),
-        }?;
-        if let Some(refusal) = ruling.target.parse().ok().and_then(guard_net::console_refusal) {
-            (ruling.action, ruling.rule, ruling.reason) =
-                (refusal.action, refusal.rule.into(), refusal.reason.map(Into::into));
-        }
-        Ok(
-            json!({ "action": ruling.action, "rule": ruling.rule, "reason": ruling.reason, "kind": ruling.kind, "target": ruling.target }),
-        )
+        let trial = trial::Trial::new(&rules, Some(text), true)?;
+        let ruling = trial.line(&kind, target.trim())?;
+        anyhow::Ok(json!({
+            "action": ruling.action, "rule": ruling.rule, "reason": ruling.reason, "kind": ruling.kind,
+            "target": ruling.target, "remark": trial.remark(&ruling),
+            "workspace": trial.workspace().to_string_lossy(), "made_up": trial.is_workspace_made_up,
+        }))
     };
     let saved = console.editor.saved().and_then(|it| judge(&it)).ok();
-    Ok(json!({ "edited": judge(&text)?, "saved": saved, "workspace": workspace.to_string_lossy() }))
+    Ok(json!({ "edited": judge(&text)?, "saved": saved }))
 }

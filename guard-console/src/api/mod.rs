@@ -3,26 +3,27 @@
 mod changes;
 mod editor;
 mod overview;
+mod processes;
+mod questions;
 mod replay;
+mod story;
 mod timeline;
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use axum::extract::{DefaultBodyLimit, Path, Query, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use guard_audit::{Filter, Found};
-use guard_protocol::{Answer, Client, Layout, LiveRun, Question, Records, Request};
+use guard_audit::{Decision, Filter, Found};
+use guard_protocol::{Client, Layout, LiveRun, Records};
 use serde::{Deserialize, Serialize};
 
-/// The daemon counts a watcher as present for several times this long.
-const LOOK: Duration = Duration::from_millis(200);
-const LOOKS_A_REQUEST: usize = 100;
 /// A policy of the largest size, as JSON.
 const MAX_BODY_BYTES: usize = 16 << 20;
 
@@ -36,6 +37,8 @@ pub struct Console {
     overview: Mutex<overview::Overview>,
     /// Of the run that was looked at last.
     timeline: Mutex<timeline::Timeline>,
+    /// By run, how many of how many paths an undo has dealt with.
+    undoing: Mutex<HashMap<String, [usize; 2]>>,
 }
 
 impl Console {
@@ -44,9 +47,9 @@ impl Console {
         home: &std::path::Path,
         policy: Option<&std::path::Path>,
     ) -> Result<Self> {
-        let (editor, (overview, timeline)) =
+        let (editor, (overview, timeline, undoing)) =
             (editor::Editor::new(policy, home)?, Default::default());
-        Ok(Self { layout, home: home.into(), editor, overview, timeline })
+        Ok(Self { layout, home: home.into(), editor, overview, timeline, undoing })
     }
 
     fn records(&self) -> Records<'_> {
@@ -86,18 +89,27 @@ pub fn routes() -> Router<Arc<Console>> {
             get(|it: Shared, Query(span)| reply(it, |console| overview::show(console, span))),
         )
         .route("/api/runs/{id}", run(timeline::show))
-        .route("/api/runs/{id}/diff", run(changes::diff))
+        .route("/api/runs/{id}/story", run(story::show))
+        .route("/api/runs/{id}/progress", run(changes::progress))
+        .route(
+            "/api/runs/{id}/diff",
+            get(|it: Shared, Path(id): Path<String>, Query(of)| {
+                reply(it, move |console| changes::diff(console, &id, of))
+            }),
+        )
         .route(
             "/api/runs/{id}/undo",
             post(|it: Shared, Path(id): Path<String>, Json(what)| {
                 reply(it, move |console| changes::undo(console, &id, what))
             }),
         )
-        .route("/api/questions", get(questions))
+        .route("/api/questions", get(questions::watch))
+        .route("/api/remembered", get(|it: Shared| reply(it, questions::remembered)))
+        .route("/api/remembered/forget", post(with(questions::forget)))
         .route(
             "/api/questions/{id}",
             post(|it: Shared, Path(id), Json(given)| {
-                reply(it, move |console| answer(console, id, given))
+                reply(it, move |console| questions::answer(console, id, given))
             }),
         )
         .route(
@@ -143,7 +155,8 @@ struct Search {
     q: Option<String>,
     run: Option<String>,
     rule: Option<String>,
-    decision: Option<guard_audit::Decision>,
+    /// A decision, or `refused` for both `deny` and `kill`.
+    decision: Option<String>,
     kind: Option<guard_audit::Kind>,
     since: Option<String>,
     after: Option<u64>,
@@ -156,6 +169,9 @@ fn records(
     Search { q, run, rule, decision, kind, since, after, before, limit }: Search,
 ) -> Result<Found> {
     let since = since.map(|it| guard_audit::parse_since(&it, jiff::Timestamp::now())).transpose();
+    let or_stricter = decision.as_deref() == Some("refused");
+    let decision = decision.map(|it| if or_stricter { Ok(Decision::Deny) } else { it.parse() });
+    let decision = decision.transpose().map_err(|it| anyhow!("{it}"))?;
     let filter = Filter {
         uid: None,
         run,
@@ -169,7 +185,7 @@ fn records(
         text.len() <= 1000 && !text.contains('\0'),
         "search for plain text of at most 1,000 bytes"
     );
-    let mut query = guard_audit::Query { filter, text, rule, after, before, limit };
+    let mut query = guard_audit::Query { filter, text, or_stricter, rule, after, before, limit };
     let mut first = None;
     let mut all = Found::default();
     in_a_turn(|| {
@@ -180,50 +196,4 @@ fn records(
         Ok(before.is_none() || query.limit == 0)
     })?;
     Ok(all)
-}
-
-#[derive(Deserialize)]
-struct Known {
-    /// The `state` of the last reply.
-    known: Option<String>,
-}
-
-/// Waits for a change. Only while a page waits here does the daemon take somebody to be there.
-async fn questions(
-    State(console): Shared,
-    Query(Known { known }): Query<Known>,
-) -> Json<serde_json::Value> {
-    let list = |console: &Console| {
-        Ok(Client::ask_all::<Vec<Question>>(
-            &console.layout,
-            &Request::Questions { is_watching: true },
-        )?
-        .concat())
-    };
-    let mut looks = 1..LOOKS_A_REQUEST;
-    loop {
-        // A run under `sudo` brings its own daemon, so the looking goes on while there is none.
-        let listed = blocking(console.clone(), list).await;
-        let state = listed
-            .as_ref()
-            .map_or("cut off".into(), |all| all.iter().map(|it| &*it.id).collect::<String>());
-        if known.as_ref() != Some(&state) || looks.next().is_none() {
-            let trouble = listed.as_ref().err().map(|it| format!("{it:#}"));
-            return Json(
-                serde_json::json!({ "state": state, "trouble": trouble, "questions": listed.unwrap_or_default() }),
-            );
-        }
-        tokio::time::sleep(LOOK).await;
-    }
-}
-
-#[derive(Deserialize)]
-struct Given {
-    answer: Answer,
-}
-
-fn answer(console: &Console, id: String, Given { answer }: Given) -> Result<Question> {
-    let replies: Vec<Option<Question>> =
-        Client::ask_all(&console.layout, &Request::Answer { id, answer })?;
-    replies.into_iter().flatten().next().context("that question is no longer waiting")
 }

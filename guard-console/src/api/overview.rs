@@ -31,6 +31,14 @@ impl Counts {
         Decision::ALL.iter().for_each(|it| self.add(*it, other.0[*it as usize]));
     }
 
+    /// Adds a record, unless it is no verdict. That a run was ended is one, and its start is not.
+    pub fn add_verdict(&mut self, kind: Kind, decision: Decision, count: u64) {
+        self.add(
+            decision,
+            if kind == Kind::Run && decision == Decision::Allow { 0 } else { count },
+        );
+    }
+
     /// All but those that were simply allowed.
     pub fn notable(&self) -> u64 {
         self.0[1..].iter().fold(0, |sum, it| sum.saturating_add(*it))
@@ -87,11 +95,7 @@ impl Overview {
                 self.runs.entry(run.id.clone()).or_insert_with(|| run.clone());
                 let key = (run.id.clone(), time / MINUTE, rule, kind == Kind::Lost);
                 let entry = self.counts.entry(key).or_insert((time, Counts::default()));
-                // A run's start and end are no verdicts.
-                entry.1.add(
-                    decision,
-                    if kind == Kind::Run && decision == Decision::Allow { 0 } else { count },
-                );
+                entry.1.add_verdict(kind, decision, count);
             }
             self.after = tally.next;
             Ok(self.after >= newest)
@@ -118,7 +122,7 @@ pub fn show(console: &Console, Span { minutes }: Span) -> Result<Value> {
             lost = lost.saturating_add(counts.total());
             continue;
         }
-        let run = runs.entry(id).or_insert_with(|| Summary {
+        runs.entry(id).or_insert_with(|| Summary {
             run: &overview.runs[id],
             time: *time,
             counts: Counts::default(),
@@ -126,16 +130,17 @@ pub fn show(console: &Console, Span { minutes }: Span) -> Result<Value> {
             live: live.iter().any(|it| it.id == *id),
             rules: HashMap::new(),
         });
-        run.time = run.time.min(*time);
         let bar = &mut bars[((minute - first) / step).min(BARS - 1) as usize];
-        for sum in [
-            bar,
-            &mut total,
-            &mut run.counts,
-            rules.entry(rule).or_default(),
-            run.rules.entry(rule).or_default(),
-        ] {
-            sum.include(counts);
+        [bar, &mut total, rules.entry(rule).or_default()]
+            .into_iter()
+            .for_each(|it| it.include(counts));
+    }
+    // A run's own row is of all of it, as its page is.
+    for ((id, _, rule, _), (time, counts)) in overview.counts.iter().filter(|it| !it.0.3) {
+        if let Some(run) = runs.get_mut(id) {
+            run.time = run.time.min(*time);
+            run.counts.include(counts);
+            run.rules.entry(rule).or_default().include(counts);
         }
     }
 

@@ -18,6 +18,10 @@ use crate::authority::destination;
 use crate::explain::{self, Answer, Asker};
 use crate::{Links, Rules, Source, secrets};
 
+/// Why a file that a run would get with placeholders is refused.
+pub const NO_PLACEHOLDERS: &str =
+    "It holds secrets, and only `guard run` can put placeholders in their place.";
+
 /// How much of a target a refusal shows.
 const SHOWN: usize = 300;
 
@@ -51,7 +55,8 @@ impl Ruling {
         Self { labels, ..if rank(&other) > rank(&self) { other } else { self } }
     }
 
-    pub(crate) fn new(kind: Kind, (target, verdict): Answer) -> Self {
+    /// Of an answer to a request of this kind.
+    pub fn new(kind: Kind, (target, verdict): Answer) -> Self {
         let unmatched = (verdict.rule == DEFAULT_RULE && !verdict.action.permits())
             .then_some("No rule matches.");
         Self {
@@ -142,6 +147,11 @@ impl Judge {
         &self.document
     }
 
+    /// The policy as compiled.
+    pub fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
     /// The names of the labels that are set.
     pub fn labels(&self) -> Vec<&str> {
         self.policy.label_names(self.labels.load(Relaxed))
@@ -192,11 +202,10 @@ pub(crate) fn file(asker: Asker, access: Access, path: &Path) -> Result<Ruling> 
             ..ruling
         });
     }
-    let reason = "It holds secrets, and only `guard run` can put placeholders in their place.";
     Ok(Ruling {
         action: Action::Deny,
         rule: read.rule.into(),
-        reason: Some(reason.into()),
+        reason: Some(NO_PLACEHOLDERS.into()),
         labels: 0,
         ..ruling
     })

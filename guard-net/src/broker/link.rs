@@ -310,8 +310,9 @@ impl Link {
         let Site { host, port, address } = site;
         let is_local = host == "localhost" || host.ends_with(".localhost");
         let literal = host.parse().ok().or(is_local.then_some(Ipv4Addr::LOCALHOST.into()));
-        if let Some(refusal) =
-            literal.or(*address).and_then(|it| super::console_refusal((it, *port).into()))
+        if let Some(refusal) = literal
+            .or(*address)
+            .and_then(|it| guard_run::trial::console_refusal((it, *port).into()))
         {
             return self.note(site, refusal);
         }
@@ -408,6 +409,11 @@ impl Link {
             && port != QUIC_PORT
             && (self.broker.is_model_api(host, port) || self.registry().is_some())
             && self.has_requests_read()
+    }
+
+    pub fn record_loan(&self, secret: &guard_run::vault::Secret) {
+        let site = self.allowed.as_ref().unwrap_or(&self.far).text();
+        self.broker.run.record_loan(&self.client.process, &secret.names.join(", "), site);
     }
 
     /// Writes a line to the process that made the connection.

@@ -12,7 +12,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use guard_audit::Process;
-use guard_policy::{Request, Verdict};
+use guard_policy::Request;
 use guard_run::Run;
 use guard_run::vault::Vault;
 use tokio::runtime::{Builder, Runtime};
@@ -67,12 +67,6 @@ pub struct Broker {
     hubs: datagrams::Hubs,
     /// Each connection that may still have bytes to send holds a receiver.
     uploads: watch::Sender<()>,
-}
-
-/// The refusal, if a console listens there.
-pub fn console_refusal<'a>(address: SocketAddr) -> Option<Verdict<'a>> {
-    let refusal = guard_host::builtin::refusal("A run may not reach the guard's console.");
-    guard_protocol::console_port::may_be_at(address).then_some(refusal)
 }
 
 fn loopback(is_v6: bool) -> SocketAddr {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use guard_common::address::MAX_ENTRIES;
 use rustc_hash::FxHashMap;
@@ -10,7 +11,8 @@ use super::cursor::{Cursor, Fields, Keys};
 use super::environment::Environment;
 use super::source::{Origin, Source};
 use super::{
-    Credential, Defaults, Document, Layers, Limits, Rail, Rule, VERSION, built_in, condition, yaml,
+    Credential, Defaults, Document, Layers, Limits, Outline, Rail, Replacement, Rule, VERSION,
+    built_in, condition, yaml,
 };
 use crate::Action;
 use crate::error::{Error, Flaw};
@@ -51,6 +53,7 @@ pub struct Loader {
     /// The profile that is to follow `default`, and then the one that has.
     profile: [Option<String>; 2],
     pub ignored: Vec<String>,
+    replacements: Vec<Replacement>,
     /// The files that have been applied, by their position in `met`.
     pub sources: FxHashMap<usize, Source>,
     /// A disabled rule leaves a gap, so that the positions in `by_id` stay true. Each rule from a
@@ -87,6 +90,7 @@ pub fn load(name: &Path, home: &Path, layers: &Layers) -> Result<Document, Error
         environment,
         profile,
         ignored,
+        replacements: loader.replacements,
         defaults,
         rules: rules.into(),
         rails,
@@ -122,8 +126,13 @@ impl Loader {
         for parent in fields.items("extends") {
             ids.append(&mut self.extend(parent, origin.folder())?);
         }
+        let mut in_force = ids.clone();
         for id in fields.items("disable") {
             self.disable(id, &ids)?;
+            in_force.remove(id.text()?);
+        }
+        if !matches!(origin, Origin::BuiltIn(_)) {
+            self.note_replacements(&fields, &in_force, &source.name);
         }
         if let Some(defaults) = fields.get("default") {
             self.set_defaults(&defaults.fields(&DEFAULT)?)?;
@@ -145,8 +154,10 @@ impl Loader {
             self.credentials.push(credential);
         }
         ids.append(&mut lent);
-        for (rule, at) in self.parse_rules(&fields.items("rules"))? {
+        let name: Arc<str> = source.name.as_str().into();
+        for (mut rule, at) in self.parse_rules(&fields.items("rules"))? {
             let id = rule.written.id.clone();
+            rule.file = Some(name.clone());
             self.put(&id, Some((rule, Some(index))));
             self.check_addresses().map_err(|flaw| at.error(flaw))?;
             ids.insert(id);
@@ -168,6 +179,21 @@ impl Loader {
             self.apply_profile()?;
         }
         Ok(ids)
+    }
+
+    /// Notes the rules and rails of a file that have the id of one which it inherits.
+    fn note_replacements(&mut self, fields: &Fields, inherited: &Ids, file: &str) {
+        for item in [fields.items("rules"), fields.items("rails")].concat() {
+            let Some(at) = item.entry("id").map(|it| it.1) else { continue };
+            let Some(id) = at.text().ok().filter(|it| inherited.contains(*it)) else { continue };
+            let former = match self.by_id.get(id).map(|it| &self.rules[*it]) {
+                Some(None) => continue,
+                Some(Some((rule, _))) => Some(Outline::of(rule)),
+                None => None,
+            };
+            let (id, file) = (id.to_owned(), file.to_owned());
+            self.replacements.push(Replacement { id, file, line: at.line(), former });
+        }
     }
 
     fn apply_profile(&mut self) -> Result<(), Error> {

@@ -10,6 +10,7 @@ mod environment;
 mod expectations;
 mod layers;
 mod load;
+mod outline;
 mod rail;
 mod rule;
 mod run_limits;
@@ -28,6 +29,7 @@ pub use draft::Draft;
 pub use environment::Exposure;
 pub use expectations::{Expectation, Expectations};
 pub use layers::Layers;
+pub use outline::{Outline, Replacement};
 pub use rail::{Rail, Step};
 pub(crate) use rule::Rule;
 pub use run_limits::Limits;
@@ -46,6 +48,7 @@ pub struct Document {
     environment: environment::Environment,
     profile: Option<String>,
     ignored: Vec<String>,
+    replacements: Vec<Replacement>,
     rails: Vec<Rail>,
     credentials: Vec<Credential>,
     pub(crate) defaults: Defaults,
@@ -95,6 +98,23 @@ impl Document {
     /// The places in a project's files, each as `FILE:LINE`, that would loosen and have no effect.
     pub fn ignored(&self) -> &[String] {
         &self.ignored
+    }
+
+    /// The rules and rails that take the place of inherited ones.
+    pub fn replacements(&self) -> &[Replacement] {
+        &self.replacements
+    }
+
+    /// The rules in force that are written in a policy, the inherited ones first.
+    pub fn outlines(&self) -> Vec<Outline> {
+        self.rules.iter().filter(|it| it.file.is_some()).map(Outline::of).collect()
+    }
+
+    /// Writes all that its verdicts depend on, for a digest. The rules that flags add are left out.
+    pub fn write_rules(&self, mut out: impl std::io::Write) -> std::io::Result<()> {
+        let Defaults { read, write, exec, connect } = self.defaults;
+        let rules = self.rules.iter().map(|it| &it.written).filter(|it| !it.id.starts_with("--"));
+        Ok(serde_json::to_writer(&mut out, &([read, write, exec, connect], Vec::from_iter(rules)))?)
     }
 
     /// What becomes of the environment variable with this name.

@@ -39,6 +39,8 @@ pub struct Rule {
     /// The folder of the project's file that it is from. Such a rule counts only
     /// where it makes a verdict stricter.
     pub project: Option<std::path::PathBuf>,
+    /// The name of the policy that it is written in. A flag's has none.
+    pub file: Option<std::sync::Arc<str>>,
 }
 
 /// Patterns, sorted by the kind of request that they can match.
@@ -137,7 +139,10 @@ impl Rule {
             return Err(fields.error(key, flaw.help("name the files under `read`")));
         }
         let id_span = id.span();
-        Ok((Self { written, targets, except, when, unless, id_span, project: None }, id))
+        Ok((
+            Self { written, targets, except, when, unless, id_span, project: None, file: None },
+            id,
+        ))
     }
 
     /// A rule for the patterns of one key, which is `read`, `files`, `exec`, `http` or `connect`.
@@ -159,7 +164,16 @@ impl Rule {
         let (mut targets, except) = (Patterns::default(), Patterns::default());
         patterns.iter().try_for_each(|text| targets.add(text, kind, budget))?;
         let (when, unless) = (None, None);
-        Ok(Self { written, targets, except, when, unless, id_span: 0..0, project: None })
+        Ok(Self {
+            written,
+            targets,
+            except,
+            when,
+            unless,
+            id_span: 0..0,
+            project: None,
+            file: None,
+        })
     }
 
     /// Adds an exception in the language of the rule's own patterns. Where it has several, the text decides.

@@ -12,6 +12,7 @@ mod path;
 mod setting;
 mod words;
 
+pub use braces::expand as expand_braces;
 pub use command::{Arguments, CommandPattern, Program};
 pub use destination::{Destination, Network};
 pub use glob::{Anchor, Atom, Glob, escape};

@@ -292,7 +292,10 @@ impl Questions {
                 let is_patient = is_patient_now();
                 let request = Request::Ask {
                     run: Some(self.run_id.clone()),
-                    question: question.clone(),
+                    question: question.open_for(
+                        deadline.saturating_duration_since(Instant::now()),
+                        Some(&self.run_id),
+                    ),
                     masked: masked(question).into(),
                     is_patient,
                 };

@@ -25,6 +25,8 @@ pub fn new(
     let chain = std::iter::successors(parent_of(&(process.pid as i32)), parent_of);
     let chain = chain.take_while(|pid| run.contains(*pid) == Some(true)).take(MAX_PARENTS);
     Question {
+        run_id: None,
+        deadline: None,
         id: String::new(),
         run: String::new(),
         kind: note.kind,

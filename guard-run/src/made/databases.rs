@@ -121,7 +121,10 @@ impl Databases {
                 !reaches_others
                     && !file.contains(':')
                     && !argv[1].starts_with(b"-")
-                    && folder.join(file).metadata().map_or(true, is_new)
+                    && folder
+                        .join(file)
+                        .metadata()
+                        .map_or_else(|it| it.kind() == std::io::ErrorKind::NotFound, is_new)
             }
             ("dropdb", [name]) => is_own(name),
             ("mysqladmin", [verb, name]) => verb == "drop" && is_own(name),

@@ -53,8 +53,10 @@ impl Additions {
         self.paths.lock().unwrap().contains_key(path) && !self.is_older(path)
     }
 
+    /// A move keeps a file's mtime, which stands in where a file system has no birth times.
     fn is_older(&self, path: &Path) -> bool {
-        path.symlink_metadata().and_then(|it| it.created()).is_ok_and(|it| it < self.began)
+        let born = path.symlink_metadata().and_then(|it| it.created().or_else(|_| it.modified()));
+        born.is_ok_and(|it| it < self.began)
     }
 
     /// Follows what is in a folder that has been renamed. Only what is still protected stays scratch.

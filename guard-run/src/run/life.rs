@@ -79,6 +79,7 @@ impl Run {
             additions: Default::default(),
             databases: Default::default(),
             known_labels,
+            lent: Default::default(),
             closer,
             changes,
         });

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, OnceLock, RwLock};
 use std::time::Duration;
 
-use guard_audit::{Kind, Operation, Process};
+use guard_audit::{Decision, Event, Kind, Operation, Process};
 use guard_common::address::AddressRule;
 use guard_common::table::Table;
 use guard_host::Source;
@@ -30,7 +30,7 @@ use crate::note::{Consent, Note};
 use crate::record::Recorder;
 use crate::settings::Settings;
 use crate::steps::Steps;
-use crate::vault::Vault;
+use crate::vault::{LENDING_RULE, Vault};
 
 /// Closes the connections that a run's labels now forbid.
 type Closer = Box<dyn Fn(&Run) + Send + Sync>;
@@ -59,6 +59,8 @@ pub struct Run {
     tree: Arc<RwLock<()>>,
     /// The labels whose coming has been acted on. The kernel may have set more.
     known_labels: Mutex<u64>,
+    /// The name of each secret that has been lent, with its host.
+    lent: Mutex<std::collections::HashSet<(String, String)>>,
     closer: OnceLock<Closer>,
     changes: watch::Sender<()>,
 }
@@ -175,6 +177,15 @@ impl Run {
     /// Only records it.
     pub fn record(&self, process: &Arc<Process>, note: Note) {
         self.record_many(process, note, 1, Timestamp::now());
+    }
+
+    /// Records that a secret is sent to a host, the first time that it is.
+    pub fn record_loan(&self, process: &Arc<Process>, name: &str, site: String) {
+        if self.lent.lock().unwrap().insert((name.into(), site.clone())) {
+            let event = Event::now(Kind::Run, Decision::Allow, LENDING_RULE, name.into());
+            let event = Event { operation: Some(Operation::Lend), reason: Some(site), ..event };
+            self.recorder.write_run(process, event);
+        }
     }
 
     pub fn record_many(&self, process: &Arc<Process>, note: Note, count: u64, time: Timestamp) {

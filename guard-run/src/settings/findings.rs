@@ -54,11 +54,19 @@ pub fn vet_git_config(
         found.objects_to(File::Git, key, value)
     });
     let (verdict, keys) = found.keys.into_iter().find(|it| !it.0.action.permits())?;
-    let reason = format!("{} Not set: {}.", verdict.reason.unwrap_or_default(), keys.join(", "));
+    let reason = format!("{} {NOT_SET}{}.", verdict.reason.unwrap_or_default(), keys.join(", "));
     let note = Note::new(
         Kind::Write,
         Verdict { reason: Some(reason.trim()), ..verdict },
         file.as_os_str().as_bytes(),
     );
     Some((cleaned, Note { operation: Some(guard_audit::Operation::Revert), ..note }))
+}
+
+const NOT_SET: &str = "Not set: ";
+
+/// The keys that such a note is about.
+pub fn refused_git_keys(note: &Note) -> impl Iterator<Item = &str> {
+    let keys = note.reason.as_deref().and_then(|it| it.rsplit_once(NOT_SET)?.1.strip_suffix('.'));
+    keys.into_iter().flat_map(|it| it.split(", "))
 }

@@ -17,7 +17,7 @@ use std::sync::Mutex;
 use guard_host::files::path_of;
 use guard_host::git::{is_git_folder, is_hook_name};
 
-pub use self::findings::vet_git_config;
+pub use self::findings::{refused_git_keys, vet_git_config};
 pub use self::saved::{Saved, Unlocked};
 pub use self::sweep::Sweep;
 

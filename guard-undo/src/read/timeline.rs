@@ -1,6 +1,6 @@
 //! What each step of a run did.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::io;
 
 use super::diff::{Changed, Delta, Out, describe};
@@ -42,6 +42,34 @@ pub struct StepSummary {
     pub refused: Vec<Refusal>,
     /// Whether it changed something, and all of that has been undone.
     pub is_undone: bool,
+}
+
+impl Timeline {
+    /// The changed files that may run later, outside the guard, each with its kind and its last step.
+    pub fn run_later(&self) -> Vec<(&[u8], &'static str, Step)> {
+        let mut files = BTreeMap::new();
+        for step in self.steps.iter().filter(|it| !it.is_undone) {
+            for change in &step.changes {
+                if matches!(change.what, "deleted" | "moved") {
+                    files.remove(&change.paths[0]);
+                }
+                let found = change.paths.last().zip(change.runs_later);
+                files.extend(found.map(|(path, kind)| (path, (kind, step.step))));
+            }
+        }
+        let mut files = Vec::from_iter(files.into_iter().map(|(path, it)| (&path[..], it.0, it.1)));
+        files.sort_by_key(|(path, kind, _)| {
+            (!kind.contains("Python"), path.iter().filter(|it| **it == b'/').count())
+        });
+        files
+    }
+
+    /// The questions that nobody answered, each with the command that allows it.
+    pub fn unanswered(&self) -> Vec<(&str, &str)> {
+        let (all, mut seen) = (self.steps.iter().flat_map(|it| &it.refused), HashSet::new());
+        let asked = all.filter_map(|it| Some((&*it.request, it.allow.as_deref()?)));
+        asked.filter(|it| seen.insert(it.1)).collect()
+    }
 }
 
 /// What one step changed.

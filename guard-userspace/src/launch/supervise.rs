@@ -215,6 +215,7 @@ impl Launch<'_> {
             profile: self.document.profile().map(Into::into),
             workspace: text(self.source.workspace().as_os_str().as_bytes()),
             engine: if has_lsm { "lsm" } else { "supervisor" }.into(),
+            rules: Some(guard_run::trial::digest(&self.document)),
             flags: Some(Flags {
                 allow_read: rules.allow_read,
                 allow_write: rules.allow_write,

@@ -16,6 +16,7 @@ mod harness;
 mod hooks;
 mod lifecycle;
 mod logins;
+mod manual;
 mod names;
 mod person;
 mod refusals;
@@ -68,6 +69,7 @@ const AREAS: &[Area] = &[
     ("export", export::cases),
     ("hooks", hooks::cases),
     ("console", console::cases),
+    ("manual", manual::cases),
     ("endings", lifecycle::endings::cases),
     ("daemons", lifecycle::daemons::cases),
     ("standalone", standalone::cases),

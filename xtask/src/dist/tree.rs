@@ -24,8 +24,10 @@ const UNITS: [&str; 4] =
     ["guard.service", "guard-export.socket", "guard-export@.service", "run-guard-pins.mount"];
 
 /// They keep their paths, so that the links among them hold.
-const DOCUMENTS: [&str; 6] = [
+const DOCUMENTS: [&str; 8] = [
     "README.md",
+    "CONTRIBUTING.md",
+    "SECURITY.md",
     "CHANGELOG.md",
     "docs",
     "LICENSE-APACHE",

@@ -26,6 +26,8 @@ pub struct Admitted {
     pub need: Need,
     /// All that the host may be sent.
     pub lent: Vec<Arc<Secret>>,
+    /// Those that this request has.
+    pub used: Vec<Arc<Secret>>,
     /// As the run gave them.
     pub logins: Vec<String>,
 }
@@ -72,7 +74,20 @@ impl Exchange {
             .map(|it| self.interception.scopes.need(it, site, head))
             .max()
             .unwrap_or(Need::Nothing);
-        Ok(Admitted { line, swaps, need, lent, logins })
+        Ok(Admitted { line, swaps, need, lent, used: secrets, logins })
+    }
+
+    /// Has the rules judge a request, and records the secrets that it then takes along.
+    pub(super) async fn judge(
+        &self,
+        it: &Admitted,
+        objection: Option<&str>,
+    ) -> Result<bool, String> {
+        let has_rule = self.link.request(&it.line, objection).await?;
+        if it.need != Need::AnonymousTry || has_rule || objection.is_some() {
+            it.used.iter().for_each(|secret| self.link.record_loan(secret));
+        }
+        Ok(has_rule)
     }
 
     /// With no certificate to go by, the host must be on loopback and not the run's own.

@@ -118,7 +118,7 @@ impl Exchange {
         {
             return self.renew(head, whole(body, MAX_REQUEST_BYTES).await?, admitted).await;
         }
-        let is_allowed_by_rule = self.link.request(line, consent).await?;
+        let is_allowed_by_rule = self.judge(&admitted, consent).await?;
         if *need == Need::AnonymousTry && !is_allowed_by_rule {
             let (mut anonymous, can_repeat) = (head.clone(), body.is_end_stream());
             logins::remove(&mut anonymous.headers);
@@ -127,7 +127,7 @@ impl Exchange {
                 return Ok(boxed(reply));
             }
             let _ = whole(reply.into_body(), MAX_REQUEST_BYTES).await;
-            self.link.request(line, Some(ELSEWHERE)).await?;
+            self.judge(&admitted, Some(ELSEWHERE)).await?;
             self.interception.scopes.approve(host, &head);
             return Ok(boxed(self.send(head, Either::Right(Full::default()), swaps).await?));
         } else if consent.is_some() {
@@ -207,12 +207,11 @@ impl Exchange {
         admitted: &Admitted,
     ) -> Result<Reply, Stop> {
         let (scopes, operation) = (&self.interception.scopes, Operation::read(&body));
-        self.link
-            .request(
-                &admitted.line,
-                operation.as_ref().map_or_else(|it| Some(*it), |it| scopes.objection(it)),
-            )
-            .await?;
+        self.judge(
+            admitted,
+            operation.as_ref().map_or_else(|it| Some(*it), |it| scopes.objection(it)),
+        )
+        .await?;
         let body = operation.as_ref().map_or(body, |it| it.body.clone().into());
         let (head, reply) = self.send_whole(head, body, &admitted.swaps).await?.into_parts();
         let reply = whole(reply, MAX_REPLY_BYTES).await?;
@@ -227,9 +226,7 @@ impl Exchange {
         admitted: Admitted,
     ) -> Result<Reply, Stop> {
         let grant = Grant::read(&body, &admitted.lent);
-        self.link
-            .request(&admitted.line, grant.as_ref().filter(|it| it.is_new).map(|_| SIGNS_IN))
-            .await?;
+        self.judge(&admitted, grant.as_ref().filter(|it| it.is_new).map(|_| SIGNS_IN)).await?;
         let Some(grant) = grant else {
             return Ok(boxed(self.send_whole(head, body, &admitted.swaps).await?));
         };

@@ -142,7 +142,7 @@ where
     bytes.copy_from_slice(&mapped.octets()[16 - N..]);
     let destination = SocketAddr::new(host, port);
     if socket.kind == libc::SOCK_STREAM
-        && let Some(verdict) = guard_net::console_refusal(destination)
+        && let Some(verdict) = guard_run::trial::console_refusal(destination)
     {
         call.obey(Note::new(Kind::Connect, verdict, destination.to_string()))?;
     }

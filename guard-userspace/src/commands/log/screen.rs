@@ -63,8 +63,8 @@ pub fn render(run: &About, timeline: &Timeline, all: bool) -> String {
     if timeline.steps.is_empty() {
         text += "It started no command and changed nothing.\n";
     }
-    look_at(&mut text, &timeline.steps, if all { usize::MAX } else { LOOKED_AT });
-    unanswered(&mut text, &timeline.steps, if all { usize::MAX } else { LOOKED_AT });
+    look_at(&mut text, timeline, if all { usize::MAX } else { LOOKED_AT });
+    unanswered(&mut text, timeline, if all { usize::MAX } else { LOOKED_AT });
     let mut notes = Vec::new();
     notes.extend(
         timeline
@@ -213,12 +213,8 @@ fn choose(steps: &[StepSummary], blocks: &[Vec<String>], rows: usize) -> Vec<boo
 }
 
 /// Lists the questions that nobody answered, each with the command that allows it. That is never cut.
-fn unanswered(text: &mut String, steps: &[StepSummary], most: usize) {
-    let (all, mut seen) = (steps.iter().flat_map(|it| &it.refused), HashSet::new());
-    let asked =
-        Vec::from_iter(all.filter_map(|it| {
-            Some((&it.request, it.allow.as_ref().filter(|it| seen.insert(*it))?))
-        }));
+fn unanswered(text: &mut String, timeline: &Timeline, most: usize) {
+    let asked = timeline.unanswered();
     if !asked.is_empty() {
         let _ = writeln!(text, "\n{BOLD}Nobody answered these questions. To allow one:{BOLD:#}");
     }
@@ -231,31 +227,13 @@ fn unanswered(text: &mut String, steps: &[StepSummary], most: usize) {
 }
 
 /// Lists the files that may run later, each with the last step that changed it.
-fn look_at(text: &mut String, steps: &[StepSummary], most: usize) {
-    let mut files = BTreeMap::new();
-    for step in steps.iter().filter(|it| !it.is_undone) {
-        for change in &step.changes {
-            if matches!(change.what, "deleted" | "moved") {
-                files.remove(&change.paths[0]);
-            }
-            files.extend(
-                change
-                    .paths
-                    .last()
-                    .zip(change.runs_later)
-                    .map(|(path, kind)| (path, (kind, step.step))),
-            );
-        }
-    }
+fn look_at(text: &mut String, timeline: &Timeline, most: usize) {
+    let files = timeline.run_later();
     if files.is_empty() {
         return;
     }
-    let mut files: Vec<_> = files.into_iter().collect();
-    files.sort_by_key(|(path, (kind, _))| {
-        (!kind.contains("Python"), path.iter().filter(|it| **it == b'/').count())
-    });
     let _ = writeln!(text, "\n{BOLD}Look at these. They may run later, outside the guard:{BOLD:#}");
-    for (path, (kind, step)) in files.iter().take(most) {
+    for (path, kind, step) in files.iter().take(most) {
         let path = shorten(&guard_text::escape_for_terminal(&guard_text::text(path)), COLUMNS);
         let _ = writeln!(text, "  {path}  {DIM}({kind}, step {step}){DIM:#}");
     }
