@@ -127,7 +127,7 @@ pub enum Cli {
         after_help = "Exits 1 on a finding, and 2 on an error. It never prints what it finds."
     )]
     Scan(Scan),
-    /// Put the policy's rails on traffic to OpenAI's or Anthropic's API
+    /// Put the policy's rails on traffic to OpenAI's, Anthropic's or Gemini's API
     #[command(
         after_help = "Records go to standard output. Gateways with one GUARD_MASK_KEY make the same masks."
     )]
@@ -175,7 +175,7 @@ pub struct RunOptions {
     pub command: Vec<OsString>,
 }
 
-/// What settles the rules of a run.
+// What settles the rules of a run. clap would take a doc comment for the command's description.
 #[derive(Args, Clone, Default)]
 pub struct Rules {
     /// A policy file, or a built-in policy's name
@@ -313,7 +313,7 @@ impl From<Scope> for Answer {
     }
 }
 
-/// Which run is meant.
+// Which run is meant.
 #[derive(Args)]
 pub struct Which {
     /// A run's id, or the name of one in this workspace [default: the latest here]

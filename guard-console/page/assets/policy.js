@@ -38,6 +38,7 @@ export function policy(main, route, signal) {
  */
 function editor(main, route, signal, state) {
   const checkSoon = settled(check);
+  /** @type {HTMLTextAreaElement} */
   const area = h("textarea", {
     spellcheck: "false",
     wrap: "off",

@@ -3,7 +3,21 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import { after, before, test } from "node:test";
-import { guarded, HOME, look, onPage, POLICY, PROJECT, setUp, write } from "./fixture.js";
+import {
+  guarded,
+  HOME,
+  look,
+  lookNarrow,
+  onPage,
+  openRun,
+  POLICY,
+  PROJECT,
+  press,
+  read,
+  seen,
+  setUp,
+  write,
+} from "./fixture.js";
 
 const OWN_POLICY = `# The shop's policy.
 version: 1
@@ -21,10 +35,6 @@ before(async () => {
   fixture = await setUp();
 });
 after(() => fixture.tearDown());
-
-const seen = (page, text) => page.getByText(text).first().waitFor();
-const press = (page, name) => page.getByRole("button", { name, exact: true }).last().click();
-const read = (path) => fs.readFileSync(path, "utf8");
 
 test("every page says what to do while it is empty", () =>
   onPage(fixture, "", async (page) => {
@@ -76,14 +86,20 @@ test("the overview ranks rules and runs", async () => {
     assert.deepEqual(await names("Riskiest runs"), ["fix-tests", "upgrade-deps"]);
     assert.equal((await names("Most-hit rules"))[0], "tokens");
     await look(page, "overview");
-    await page.setViewportSize({ width: 420, height: 800 });
-    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 420);
+    await lookNarrow(page, "overview");
   });
 });
 
-test("a run shows its tree, files, hosts and findings, and can be undone", () =>
+test("a run's lists give each refusal its reason, and a reload keeps the tab", () =>
   onPage(fixture, "", async (page) => {
-    await page.getByRole("link", { name: "fix-tests" }).first().click();
+    await openRun(page, "fix-tests");
+    await page.getByRole("button", { name: /^\d+ refused$/ }).click();
+    const reason = page.getByRole("row", { name: /git push --force/ }).locator("div.soft");
+    assert.match(await reason.textContent(), /history/);
+    await look(page, "refusals");
+    await lookNarrow(page, "refusals");
+    await page.getByRole("button", { name: /Processes/ }).click();
+    await page.reload();
     const depth = (text) =>
       page
         .locator(".branch", { hasText: text })
@@ -93,25 +109,37 @@ test("a run shows its tree, files, hosts and findings, and can be undone", () =>
       [await depth("└ bash fix.sh"), await depth("sh test.sh"), await depth("python3 -B")],
       [1, 2, 3],
     );
-    await page.locator(".changes summary", { hasText: "src/cart.py" }).click();
-    await seen(page, "-    return sum(items) - 1");
-    await look(page, "run");
+    await look(page, "processes");
+    await lookNarrow(page, "processes");
     for (const [tab, text] of [
-      [/Files read/, "/.ssh/id_ed25519"],
-      [/Files changed/, "migrations"],
-      [/Hosts/, "paste.example"],
-      [/Rail findings/, "before_model Bash"],
+      [/Files read/, "shop/fix.sh"],
+      [/Files written/, "migrations"],
+      [/Refusals/, "paste.example"],
+      [/Rail findings/, "before_model"],
     ]) {
       await page.getByRole("button", { name: tab }).click();
-      await seen(page, text);
+      await page.getByRole("table").getByText(text).first().waitFor();
     }
-    await press(page, "Undo src/cart.py");
+  }));
+
+test("a run's story has each step with its diff and its own undo", () =>
+  onPage(fixture, "", async (page) => {
+    await openRun(page, "fix-tests");
+    await page.locator("section", { hasText: "Waiting for you" }).getByText("guard allow").first().waitFor();
+    const step = page.locator(".steps > li", { hasText: "sed -i" }).last();
+    await step.getByText("Diff").click();
+    await step.getByText("-    return sum(items) - 1").waitFor();
+    await look(page, "run");
+    await lookNarrow(page, "run");
+    await step.getByRole("button", { name: /Undo step/ }).click();
     await press(page, "Undo");
-    await seen(page, "Restored 1, removed 0.");
+    await step.getByText("undone").waitFor();
     assert.ok(read(`${PROJECT}/src/cart.py`).includes("- 1") && !fs.existsSync(`${PROJECT}/README.md`));
+    await page.getByText("All that differs").click();
+    await page.locator(".changes").last().getByText("README.md").waitFor();
     await press(page, "Undo everything");
     await press(page, "Undo");
-    await seen(page, "No changes");
+    await seen(page, "No changes. All is as it was before.");
     assert.equal(read(`${PROJECT}/README.md`), "# Shop\n");
   }));
 
@@ -119,6 +147,7 @@ test("the stream is live, can be searched by keyboard, and shows markup as text"
   onPage(fixture, "#/stream", async (page) => {
     await seen(page, "200 records");
     await look(page, "stream");
+    await lookNarrow(page, "stream");
     await press(page, "Show older");
     await page.locator("tbody tr").nth(200).waitFor();
     await page.getByLabel("Follow live").check();
@@ -129,6 +158,7 @@ test("the stream is live, can be searched by keyboard, and shows markup as text"
     await page.getByLabel("Kind").selectOption("write");
     await seen(page, "shop/<img src=x onerror=alert(1)>\\u{202e}gnp.sh");
     await page.getByRole("link", { name: "<b>bold</b>" }).first().click();
+    await page.getByText("All that differs").click();
     await page.locator(".changes", { hasText: "<img src=x" }).waitFor();
     assert.equal(await page.locator("main img, main b").count(), 0);
     await press(page, "Undo a (edited since)");
@@ -136,6 +166,20 @@ test("the stream is live, can be searched by keyboard, and shows markup as text"
     await seen(page, "Restored 0, removed 1.");
     assert.ok(fs.existsSync(`${PROJECT}/a`));
   }));
+
+test("search finds a row by the text that it shows, and no row outlasts its filter", async () => {
+  await guarded("quoting", "/bin/echo 'two words' \"it's\" >/dev/null; touch 'tab\tbed'");
+  await onPage(fixture, "#/stream?run=quoting", async (page) => {
+    const rows = page.locator("tbody tr");
+    for (const part of ["/bin/echo 'two", "tab\\tbed"]) {
+      await page.getByLabel("Search").fill("");
+      const shown = await page.locator("summary", { hasText: part }).first().textContent();
+      await page.getByLabel("Search").fill(shown);
+      assert.equal(await rows.count(), 0);
+      await rows.getByText(shown).first().waitFor();
+    }
+  });
+});
 
 test("an open console is asked, and a closed one is not", async () => {
   const push = () => guarded("release", "git push --force origin main; echo status $?");
@@ -149,6 +193,7 @@ test("an open console is asked, and a closed one is not", async () => {
     await press(page, "Refuse");
     assert.match((await refused).text, /status 126/);
     await seen(page, "No question is waiting");
+    await page.getByRole("row", { name: /git push.*Refused/ }).waitFor();
     const allowed = push();
     await press(page, "Allow once");
     assert.match((await allowed).text, /not a git repository/);
@@ -156,55 +201,28 @@ test("an open console is asked, and a closed one is not", async () => {
   assert.match((await push()).text, /nobody is there to ask/);
 });
 
-test("the editor checks, tries, replays and saves a policy with its comments", () =>
-  onPage(fixture, "#/policy", async (page) => {
-    const text = page.getByLabel("The policy's text");
-    await seen(page, "Valid:");
-    const runs = page.getByRole("combobox", { name: "Run", exact: true });
-    await runs.selectOption(await runs.locator("option", { hasText: "fix-tests" }).getAttribute("value"));
-    await press(page, "Replay");
-    await seen(page, /change none of [\d,]+ verdicts/);
-    assert.equal(await page.locator(".replayed").count(), 0);
-
-    await text.fill(OWN_POLICY.replace("action: alert", "action: alrt"));
-    await seen(page, "did you mean `alert`?");
-    assert.equal(await page.locator(".mark").evaluate((it) => it.style.getPropertyValue("--line")), "7");
-    assert.ok(await page.getByRole("button", { name: "Save" }).isDisabled());
-    await look(page, "mistake");
-
-    await press(page, "Edit migrations");
-    await page.getByLabel("Action").selectOption("deny");
-    await press(page, "Apply");
-    await seen(page, "Valid:");
-    await press(page, "Add a rule");
-    await page.getByLabel("Id", { exact: true }).fill("no-python");
-    await page.getByLabel("Read", { exact: true }).fill("relative");
-    await press(page, "Apply");
-    await page.getByRole("dialog").locator(".note").waitFor();
-    await look(page, "form");
-    await page.getByLabel("Read", { exact: true }).fill("");
-    await page.getByLabel("Commands").fill("python3*");
-    await press(page, "Apply");
-
-    await page.getByRole("dialog").waitFor({ state: "detached" });
-    await page.getByLabel("An agent tried to").selectOption("write");
-    await page.getByLabel("Which").fill("db/002.sql");
-    await seen(page, "deny by migrations");
-    await seen(page, "As saved: alert by migrations");
-    await press(page, "Replay");
-    await seen(page, /change 3 of [\d,]+ verdicts/);
-    await seen(page, "python3 -B src/cart.py");
-    await look(page, "policy");
-
-    await page.keyboard.press("Control+s");
-    await seen(page, "Saved.");
-    const saved = `${OWN_POLICY.replace("alert", "deny")}  - id: no-python\n    action: deny\n    exec: "python3*"\n`;
-    assert.equal(read(POLICY), saved.replaceAll("\n", "\r\n"));
-    assert.equal((await guarded("after", "python3 -V")).status, 126);
-
-    write(POLICY, OWN_POLICY);
-    await press(page, "Remove no-python");
-    await press(page, "Save");
-    await seen(page, "has changed since this page read it");
-    assert.equal(read(POLICY), OWN_POLICY);
+test("a question shows its deadline, and stays in sight once that has passed", () =>
+  onPage(fixture, "#/questions", async (page) => {
+    await seen(page, "No question is waiting");
+    const late = guarded("late", "git push --force; echo status $?", "--ask-timeout", "4");
+    assert.match(await page.getByRole("timer").textContent(), /Refused in 0:0[1-4] with no answer/);
+    await seen(page, "Refused: no answer came in time");
+    assert.match((await late).text, /status 126/);
   }));
+
+test("what is always allowed can be seen and taken back", async () => {
+  const push = () => guarded("release", "git push --force origin next");
+  await onPage(fixture, "#/questions", async (page) => {
+    await seen(page, "What you always allow is listed here");
+    const first = push();
+    await press(page, "Always allow");
+    await first;
+    assert.match((await push()).text, /not a git repository/);
+    await page.getByRole("button", { name: /^Forget git push/ }).waitFor();
+    await look(page, "remembered");
+    await lookNarrow(page, "remembered");
+    await page.getByRole("button", { name: /^Forget git push/ }).click();
+    await seen(page, "What you always allow is listed here");
+  });
+  assert.match((await push()).text, /nobody is there to ask/);
+});

@@ -25,8 +25,25 @@ export function start(words, uid = UID) {
   return Object.assign(child, { done: once(child, "close").then(([status]) => ({ status, text })) });
 }
 
-export const guarded = (name, script) =>
-  start(["guard", "run", "--name", name, "--", "bash", "-c", script]).done;
+export const guarded = (name, script, ...flags) =>
+  start(["guard", "run", "--name", name, ...flags, "--", "bash", "-c", script]).done;
+
+export const seen = (page, text) => page.getByText(text).first().waitFor();
+export const press = (page, name) => page.getByRole("button", { name, exact: true }).last().click();
+export const read = (path) => fs.readFileSync(path, "utf8");
+
+/** Waits for an element that can be seen without scrolling. */
+export async function inView(page, text) {
+  await seen(page, text);
+  const { y, height } = await page.getByText(text).first().boundingBox();
+  assert.ok(y >= 0 && y + height <= page.viewportSize().height, `${text} is at ${y}`);
+}
+
+export async function openRun(page, name) {
+  await page.getByRole("link", { name: "Overview" }).click();
+  await page.getByRole("table").getByRole("link", { name, exact: true }).first().click();
+  await page.getByRole("heading", { name, exact: true }).waitFor();
+}
 
 export function write(path, text) {
   fs.mkdirSync(dirname(path), { recursive: true });
@@ -58,7 +75,7 @@ export async function setUp() {
     ).trim();
     const args = ["--disable-gpu", "--disable-background-networking"];
     const browser = await chromium.launch({ executablePath: process.env.CHROMIUM, args });
-    return { link, browser, tearDown: () => browser.close().then(stop) };
+    return { link, browser, daemon, tearDown: () => browser.close().then(stop) };
   } catch (error) {
     await stop();
     throw error;
@@ -68,6 +85,7 @@ export async function setUp() {
 /** Runs `work` on a new tab, which must raise no error, break no rule of its policy and ask no other host. */
 export async function onPage({ browser, link }, route, work) {
   const page = await browser.newPage({ viewport: { width: 1280, height: 860 }, locale: "en-GB" });
+  page.setDefaultTimeout(20_000);
   const faults = [];
   page.on("pageerror", (it) => faults.push(it));
   page.on("console", (it) => /Content Security|Trusted/.test(it.text()) && faults.push(it.text()));
@@ -76,9 +94,23 @@ export async function onPage({ browser, link }, route, work) {
     await page.goto(link + route);
     await work(page);
     assert.deepEqual(faults, []);
+  } catch (error) {
+    await page.screenshot({ path: `${process.env.TARGET}/console/failed-${Date.now()}.png`, fullPage: true });
+    throw error;
   } finally {
     await page.close();
   }
+}
+
+/** On a phone's screen nothing sticks out, and a table's main column has room. */
+export async function lookNarrow(page, name) {
+  const wide = page.viewportSize();
+  await page.setViewportSize({ width: 420, height: 800 });
+  await look(page, `${name}-narrow`);
+  assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 420, name);
+  const widths = await page.locator("td.main:visible").evaluateAll((all) => all.map((it) => it.offsetWidth));
+  assert.ok(Math.min(...widths) > 250, `${name}: ${widths}`);
+  await page.setViewportSize(wide);
 }
 
 /** Keeps a screenshot in each theme, and checks each for contrast, names and roles. */

@@ -178,7 +178,9 @@ impl Run {
                 "only `guard undo` can bring back the secrets that this run took out of their files: {error}"
             );
         }
-        self.vault.sum_up(went_well).iter().for_each(|line| say!("{line}"));
+        // A refusal is a likelier cause of a failure than a placeholder.
+        let is_puzzling = !went_well && summary.is_empty();
+        self.vault.sum_up(is_puzzling).iter().for_each(|line| say!("{line}"));
         let Some((file, mut lessons)) = source.learned.as_ref().zip(self.recorder.lessons()) else {
             return;
         };

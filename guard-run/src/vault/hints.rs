@@ -89,8 +89,8 @@ impl Vault {
         self.state().hints.hints.iter().map(|it| it.1.clone()).collect()
     }
 
-    /// The lines with which a run ends.
-    pub fn sum_up(&self, went_well: bool) -> Vec<String> {
+    /// The lines with which a run ends. A run is puzzling if it has failed for no known reason.
+    pub fn sum_up(&self, is_puzzling: bool) -> Vec<String> {
         let state = self.state();
         let list = |names: &mut dyn Iterator<Item = &String>| {
             let names = Vec::from_iter(BTreeSet::from_iter(names.map(|it| shown(it))));
@@ -111,7 +111,7 @@ impl Vault {
                 ));
             }
         }
-        if !went_well {
+        if is_puzzling {
             let unlent = Vec::from_iter(
                 state
                     .secrets

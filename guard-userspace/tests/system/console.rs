@@ -1,4 +1,4 @@
-//! Who can reach `guard console`, and what it is told. Its page is tested in a browser, by `console/check`.
+//! Who can reach `guard console`, and what it is told. Its page is tested in a browser, by `guard-console/page/check`.
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
@@ -9,7 +9,8 @@ use crate::harness::{Case, Process, User, case};
 
 /// With its address and token.
 fn start(user: &User) -> (Process, String, String) {
-    let console = user.spawn(&["guard", "console", "--no-open"]);
+    let policy = user.policy.to_str().unwrap();
+    let console = user.spawn(&["guard", "console", "--no-open", "--policy", policy]);
     let link = console.expect("\n");
     let (address, token) =
         link.trim().strip_prefix("http://").unwrap().split_once("/?token=").unwrap();
@@ -17,10 +18,41 @@ fn start(user: &User) -> (Process, String, String) {
 }
 
 fn request(address: &str, line: &str, headers: &str) -> String {
+    exchange(address, line, headers, "")
+}
+
+fn exchange(address: &str, line: &str, headers: &str, body: &str) -> String {
     let (mut stream, mut reply) = (TcpStream::connect(address).unwrap(), String::new());
-    write!(stream, "{line} HTTP/1.1\r\n{headers}\r\nconnection: close\r\n\r\n").unwrap();
+    let rest = format!("content-length: {}\r\nconnection: close\r\n\r\n{body}", body.len());
+    write!(stream, "{line} HTTP/1.1\r\n{headers}\r\n{rest}").unwrap();
     stream.read_to_string(&mut reply).unwrap();
     reply
+}
+
+/// A user's console, as its page talks to it.
+pub struct Api((Process, String, String));
+
+impl Api {
+    pub fn start(user: &User) -> Self {
+        Self(start(user))
+    }
+
+    pub fn get(&self, route: &str) -> Value {
+        self.call("GET", route, "")
+    }
+
+    pub fn post(&self, route: &str, body: Value) -> Value {
+        self.call("POST", route, &body.to_string())
+    }
+
+    fn call(&self, method: &str, route: &str, body: &str) -> Value {
+        let (_, address, token) = &self.0;
+        let headers = format!(
+            "host: {address}\r\nauthorization: Bearer {token}\r\ncontent-type: application/json"
+        );
+        let reply = exchange(address, &format!("{method} /api/{route}"), &headers, body);
+        serde_json::from_str(reply.split_once("\r\n\r\n").unwrap().1).expect(&reply)
+    }
 }
 
 fn it_needs_the_token_and_its_own_origin() {

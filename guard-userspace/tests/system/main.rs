@@ -25,6 +25,7 @@ mod sameness;
 mod scanning;
 mod secrets;
 mod standalone;
+mod trials;
 mod undo;
 
 use std::process::ExitCode;
@@ -69,6 +70,7 @@ const AREAS: &[Area] = &[
     ("export", export::cases),
     ("hooks", hooks::cases),
     ("console", console::cases),
+    ("trials", trials::cases),
     ("manual", manual::cases),
     ("endings", lifecycle::endings::cases),
     ("daemons", lifecycle::daemons::cases),

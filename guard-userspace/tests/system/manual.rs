@@ -27,7 +27,7 @@ fn reader() -> User {
     let mut user = User::new();
     user.project = user.home.join("shop");
     user.set_way(Way::Standalone).forget_daemons().set("GUARD_ENGINE", "auto");
-    user.set("GUARD_MASK_KEY", "the same for every reader");
+    user.write(user.home.join(".local/state/guard/mask-key"), "the same for every reader");
     user.write(".env", "SMTP_PASSWORD=correct-horse-battery\n");
     user.write("src/cart.py", "SHIPPING = 1\n");
     user.write("notes.md", "Call the supplier.\n");

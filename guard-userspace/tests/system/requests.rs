@@ -2,6 +2,7 @@
 
 use nix::sys::signal::Signal;
 
+use crate::console::Api;
 use crate::harness::network::{FAR, point};
 use crate::harness::{Case, Process, SECRET, User, case, probe};
 
@@ -90,6 +91,21 @@ fn the_real_value_is_only_in_its_own_hosts_login() {
     assert!(
         heard.len() == 4 && !heard.iter().any(|it| it.contains(SECRET) || it.contains("session"))
     );
+}
+
+fn a_loan_is_recorded_once_and_without_its_value() {
+    let fixture = fixture();
+    fixture.lend("env: SITE_TOKEN");
+    let user = &fixture.user;
+    user.run(&format!("{CURL}; {CURL}")).mentions("served");
+    let start = user.guard(&["audit", "--json", "--run", &user.run_name]).json().remove(0);
+    let run = Api::start(user).get(&format!("runs/{}", start["run_id"].as_str().unwrap()));
+    let milestones = run["milestones"].as_array().unwrap();
+    let loans = Vec::from_iter(milestones.iter().filter(|it| it["operation"] == "lend"));
+    let [loan] = loans[..] else { panic!("{loans:?}") };
+    assert_eq!(loan["target"], "SITE_TOKEN");
+    assert!(loan["reason"].as_str().unwrap().contains(&fixture.site), "{loan}");
+    assert!(!run.to_string().contains(SECRET));
 }
 
 fn a_basic_login_is_swapped_both_ways() {
@@ -260,6 +276,10 @@ pub fn cases() -> Vec<Case> {
         case("a_login_is_lent_through_a_proxy", a_login_is_lent_through_a_proxy),
         case("a_login_is_lent_over_http2", a_login_is_lent_over_http2)
             .needs(&crate::harness::needs::NODE),
+        case(
+            "a_loan_is_recorded_once_and_without_its_value",
+            a_loan_is_recorded_once_and_without_its_value,
+        ),
         case("explain_and_test_agree", explain_and_test_agree),
     ]
 }
