@@ -122,7 +122,10 @@ test("a live page keeps the focus, a selection and its scrolling", async () => {
 });
 
 test("a quiet run's duration goes on, and a dead daemon is in view with nothing live", async () => {
-  const quiet = guarded("quiet", "for it in {1..40}; do /bin/true $it; done; until [ -e over ]; do sleep 8; done");
+  const quiet = guarded(
+    "quiet",
+    "for it in {1..40}; do /bin/true $it; done; until [ -e over ]; do sleep 8; done",
+  );
   await onPage(fixture, "", async (page) => {
     await openRun(page, "quiet");
     await page.locator("#took", { hasText: /^([5-9]|\d\d)\.\d s/ }).waitFor();
