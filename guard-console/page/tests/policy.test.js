@@ -178,12 +178,11 @@ test("a conflict shows the difference, and a failed save is in view", () =>
     await seen(page, /^Saved\./);
     assert.equal(read(POLICY), mine);
 
-    fs.chmodSync(`${HOME}/.config/guard`, 0o500);
     fs.chmodSync(POLICY, 0o400);
     await text.fill(`${mine}# More.\n`);
     await seen(page, "Not saved yet");
     await page.evaluate(() => scrollTo(0, 1200));
     await page.keyboard.press("Control+s");
-    await inView(page, /Not saved\. .*denied/);
+    await inView(page, /Not saved\. .*read-only/);
     assert.equal(await page.getByText("Valid:").count(), 0);
   }));
