@@ -97,6 +97,8 @@ interface Activity extends Record<Listed, Some<Thing>> {
   end: number;
   total: Counts;
   milestones: AuditRecord[];
+  /** It changes with the journal, if that is kept. */
+  journal: number | null;
   /** The time of its latest record. */
   last: number;
   kill: AuditRecord | null;
@@ -159,6 +161,7 @@ interface Question {
 }
 
 interface PolicyFile {
+  profiles: string[];
   file: string;
   text: string;
   version: string | null;
@@ -191,6 +194,7 @@ interface Outline {
 interface Replacement {
   id: string;
   former: Outline | null;
+  is_rail: boolean;
 }
 
 interface Checked {

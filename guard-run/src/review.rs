@@ -1,6 +1,7 @@
 //! What is likely a mistake in a valid policy: a rule that replaces another, or can never take effect.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use guard_host::Ruling;
 use guard_policy::{Action, BUILTIN_RULE, Outline, Use, is_built_in};
@@ -27,7 +28,8 @@ pub fn findings(trial: &Trial) -> Vec<Finding> {
     let replaced = trial.document().replacements().iter().map(|it| {
         let former = match &it.former {
             Some(rule) => format!("the `{}` rule of that id in `{}`", rule.action, rule.file),
-            None => "the inherited rule or rail of that id".into(),
+            None if it.is_rail => "the inherited rail of that id".into(),
+            None => "the rule of that id in an agent's profile".into(),
         };
         let text = format!(
             "replaces {former}, which no longer applies. To keep both, give it another id."
@@ -42,37 +44,61 @@ pub fn findings(trial: &Trial) -> Vec<Finding> {
     replaced.chain(idle).collect()
 }
 
-/// Each pattern is tried as a request that only it, or a wider one, would match.
 fn why_idle(trial: &Trial, rule: &Outline, all: &[Outline]) -> Option<String> {
-    let mut winners = BTreeSet::new();
-    for (kind, pattern) in rule.patterns.as_ref()? {
-        let Ruling { action, rule: winner, .. } =
-            trial.line(kind.name(), &example(*kind, pattern)?).ok()?;
-        let other = all.iter().find(|it| it.id == winner);
-        let always_wins = action > rule.action
-            && (!rule.has_label || action >= Action::Deny)
-            && (winner == BUILTIN_RULE || other.is_some_and(|it| !it.is_conditional));
-        let is_excepted = rule.has_exceptions
-            && !rule.is_conditional
-            && winner != rule.id
-            && (other.is_none() || action < rule.action)
-            && rule.written["except"]
-                .as_array()
-                .is_some_and(|it| it.iter().any(|it| it == pattern));
-        (always_wins || is_excepted).then_some(())?;
-        winners.extend(always_wins.then(|| (winner, other.is_some_and(|it| it.has_exceptions))));
-    }
-    let names = Vec::from_iter(winners.iter().map(|it| format!("`{}`", it.0))).join(" and ");
-    let apart = if winners.iter().any(|it| it.1) { ", but for its exceptions" } else { "" };
-    Some(match winners.first() {
-        None => "can never take effect: its own `except` leaves out all that it names.".into(),
-        Some((only, _)) if only == BUILTIN_RULE && winners.len() == 1 => {
-            "can never take effect: guard protects its own files whatever a policy says.".into()
+    let patterns = rule.patterns.as_ref()?;
+    let idle = Vec::from_iter(
+        patterns.iter().filter_map(|it| Some((it, overridden(trial, rule, all, it)?))),
+    );
+    let (kind, pattern) = idle.first()?.0;
+    let part = match idle.len() {
+        count if count == patterns.len() => String::new(),
+        1 => format!(" on `{} {pattern}`", kind.name()),
+        count => format!(" on `{} {pattern}` and {} more", kind.name(), count - 1),
+    };
+    let winners = BTreeSet::from_iter(idle.iter().flat_map(|it| &it.1));
+    let names = Vec::from_iter(winners.iter().map(|it| format!("`{it}`"))).join(" and ");
+    let why = match winners.first() {
+        None => "its own `except` leaves that out.".into(),
+        Some(only) if *only == BUILTIN_RULE && winners.len() == 1 => {
+            "guard protects its own files whatever a policy says.".into()
         }
         Some(_) => format!(
-            "can never take effect: the stricter {names} matches the same{apart}. Make an exception to that with `guard allow`, or disable it."
+            "the stricter {names} matches the same. Make an exception to that with `guard allow`, or disable it."
         ),
-    })
+    };
+    Some(format!("can never take effect{part}: {why}"))
+}
+
+/// If a pattern never decides, the rule that always does instead. There is none where its own rule
+/// excepts it. The pattern is tried as a request that only it, or a wider one, would match.
+fn overridden(
+    trial: &Trial,
+    rule: &Outline,
+    all: &[Outline],
+    (kind, pattern): &(Use, String),
+) -> Option<Option<String>> {
+    let request = example(*kind, pattern)?;
+    let Ruling { action, rule: winner, target, .. } = trial.line(kind.name(), &request).ok()?;
+    let other = all.iter().find(|it| it.id == winner);
+    let always_wins = action > rule.action
+        && (!rule.has_label || action >= Action::Deny)
+        && (winner == BUILTIN_RULE || other.is_some_and(|it| !it.is_conditional));
+    if !always_wins {
+        let is_excepted = !rule.is_conditional
+            && winner != rule.id
+            && (other.is_none() || action < rule.action)
+            && rule.exceptions.as_ref()?.contains(pattern);
+        return is_excepted.then_some(None);
+    }
+    let may_be_folder = matches!(kind, Use::Read | Use::Write) && !Path::new(&target).is_file();
+    let decides_at = |exception: &String| {
+        let inside = exception.strip_prefix("**/").filter(|_| may_be_folder);
+        let exception = inside.map_or(exception.clone(), |it| format!("{target}/{it}"));
+        let ruling = example(*kind, &exception).and_then(|it| trial.line(kind.name(), &it).ok());
+        ruling.is_some_and(|it| it.rule == rule.id)
+    };
+    let exceptions = other.map_or(Some(&[][..]), |it| it.exceptions.as_deref())?;
+    (!exceptions.iter().any(decides_at)).then_some(Some(winner))
 }
 
 fn example(kind: Use, pattern: &str) -> Option<String> {

@@ -40,15 +40,15 @@ pub fn of_a_run() -> Vec<Check> {
             if notifies {
                 "calls can be trapped"
             } else {
-                "this kernel cannot trap calls as guard needs"
+                "calls cannot be trapped here as guard needs"
             },
-            "Use Linux 6.1 or later, built with CONFIG_SECCOMP_FILTER.",
+            "A run cannot start another. Outside one, use Linux 6.1 or later, built with CONFIG_SECCOMP_FILTER.",
         ),
         Check::new(
             "Landlock",
             abi >= NEEDED_ABI,
             if abi == 0 { "it is off".to_owned() } else { format!("ABI {abi}") },
-            "Use Linux 6.1 or later, and add `landlock` to the `lsm=` boot setting. In a container, allow the `landlock_*` calls, as Docker 23 does. Runs cannot be nested.",
+            "Use Linux 6.1 or later, and add `landlock` to the `lsm=` boot setting. In a container, allow the `landlock_*` calls, as Docker 23 does.",
         ),
         Check::new(
             "ptrace scope",

@@ -56,13 +56,15 @@ export function inherited() {
  * @param {Replacement[]} replaced
  */
 export async function confirmReplacing(replaced) {
-  const each = replaced.map(({ id, former }) => [
+  const each = replaced.map(({ id, former, is_rail }) => [
     h(
       "p",
       {},
-      "Your rule ",
+      "The id ",
       h("strong", {}, id),
-      ` has the id of an inherited one${former ? ` from ${former.file}` : ""}, which then no longer applies`,
+      is_rail
+        ? " belongs to an inherited rail, which then no longer checks what the model sees and says"
+        : ` belongs to an inherited rule from ${former?.file ?? "an agent's profile"}, which then no longer applies`,
       former ? [": ", badge(former.action)] : ".",
     ),
     former && h("div", { class: "note former", tabindex: 0 }, keys(former)),

@@ -58,7 +58,10 @@ function editor(main, route, signal, state) {
   ];
   const back = button("", bringBack);
   const text = () => state.text;
-  const [trials, others] = [[whatIf(text), replay(text, route.searchParams.get("run"), signal)], inherited()];
+  const [trials, others] = [
+    [whatIf(text, state.saved.profiles), replay(text, route.searchParams.get("run"), signal)],
+    inherited(),
+  ];
   /** @type {Child} What the last save came to. It stands until the next edit. */
   let said = null;
 
@@ -113,6 +116,9 @@ function editor(main, route, signal, state) {
     );
     if (body.text !== state.text) return;
     const { error, findings = [] } = checked;
+    // A consent ends with the rule that it was given for.
+    if (!error)
+      state.replacing = state.replacing.filter((id) => checked.replaced?.some((it) => it.id === id));
     keep.disabled = !!error || !isEdited();
     area.setAttribute("aria-invalid", `${!!error}`);
     mark.hidden = !error?.line;
@@ -128,7 +134,12 @@ function editor(main, route, signal, state) {
     );
     const wrong = h("p", { class: "note deny" }, error?.line ? `Line ${error.line}: ` : "", error?.message);
     fill(status, said ?? (error ? wrong : fine));
-    refresh(rules, list(checked, body.text));
+    const ofRails = findings.filter((it) => !checked.rules?.some(([, rule]) => rule?.id === it.id));
+    refresh(
+      rules,
+      list(checked, body.text),
+      ofRails.map((it) => h("p", { class: "note alert" }, `The rail ${it.id} ${it.text}`)),
+    );
     others.element.hidden = !checked.inherited;
     others.show(checked.inherited ?? []);
     trials[0].dispatchEvent(new Event(error ? "edited" : "checked"));

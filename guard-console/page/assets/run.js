@@ -76,7 +76,7 @@ export function run(main, route, signal) {
       timeline(activity),
     );
   }
-  watch(`runs/${encodeURIComponent(id)}`, signal, show, (it) => (it.whole ? (it.live ? 1000 : 5000) : 0));
+  watch(`runs/${encodeURIComponent(id)}`, signal, show, (it) => (it.whole ? (it.live ? 1000 : 2000) : 0));
 }
 
 /** @param {Activity} activity */

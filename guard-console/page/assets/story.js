@@ -21,7 +21,7 @@ export function story(place, id, signal) {
   /** @type {Activity} */
   let activity;
   const state = { undos: 0, shown: "", isReading: false };
-  const version = () => [activity.last, activity.live, state.undos].join();
+  const version = () => [activity.last, activity.live, activity.journal, state.undos].join();
 
   async function catchUp() {
     if (state.isReading) return;

@@ -25,8 +25,13 @@ const EXAMPLES = {
 /**
  * It drops its answer when it is sent the event `edited`, and judges again at `checked`.
  * @param {() => string} text
+ * @param {string[]} profiles
  */
-export function whatIf(text) {
+export function whatIf(text, profiles) {
+  const profile = select(
+    { none: "Any other command", ...Object.fromEntries(profiles.map((it) => [it, it])) },
+    "none",
+  );
   const kind = select(REQUESTS, "read");
   const target = h("input", { class: "mono", placeholder: EXAMPLES.read, spellcheck: "false" });
   const workspace = h("input", {
@@ -41,7 +46,13 @@ export function whatIf(text) {
     const turn = ++asked;
     target.placeholder = EXAMPLES[kind.value];
     if (!target.value.trim()) return fill(answer);
-    const body = { text: text(), kind: kind.value, target: target.value, workspace: workspace.value };
+    const body = {
+      text: text(),
+      kind: kind.value,
+      target: target.value,
+      workspace: workspace.value,
+      profile: profile.value,
+    };
     const shown = await /** @type {Promise<{ edited: Ruling, saved: Ruling | null }>} */ (
       api("policy/explain", { body })
     ).then(
@@ -86,6 +97,7 @@ export function whatIf(text) {
   const form = h("form", { class: "trial", oninput, onsubmit: (event) => event.preventDefault() }, [
     field("An agent tried to", kind),
     field("Which", target),
+    field("Agent", profile),
     field("In the workspace", workspace),
   ]);
   const element = card("What would happen if", "under the edited text", form, answer);
@@ -175,8 +187,8 @@ function report({ changes, judged, changed, left_out, cut }) {
   return [
     h(
       "p",
-      { class: `note ${changed ? "alert" : "allow"}` },
-      `Your edits change ${changed ? number(changed) : "none"} of ${counted(judged, "verdict")}.`,
+      { class: `note ${changed ? "alert" : left_out ? "" : "allow"}` },
+      `Your edits change ${changed ? number(changed) : "none"} of ${counted(judged, "verdict")}${left_out ? " that can be replayed" : ""}.`,
     ),
     listed(true),
     others && [
@@ -192,7 +204,7 @@ function report({ changes, judged, changed, left_out, cut }) {
       h(
         "p",
         { class: "soft" },
-        `${number(left_out)} more cannot be replayed. Those are the verdicts of rails, limits and built-in rules, and the ones that depended on something the records do not hold.`,
+        `${number(left_out)} more cannot be replayed. Those are the verdicts of rails, limits and built-in rules, and the ones that depend on something the records do not hold, such as what a moved folder had in it.`,
       ),
   ];
 }

@@ -130,6 +130,23 @@ test("an inherited rule is replaced only after a confirmation, from the form or 
     assert.equal(read(POLICY), replacing);
   }));
 
+test("a consent ends with its rule, and a replaced rail is named", () =>
+  editing(async (page, text) => {
+    await press(page, "Edit migrations");
+    await page.getByLabel("Id", { exact: true }).fill("keys");
+    await press(page, "Apply");
+    await press(page, "Replace the inherited rule");
+    await seen(page, "See the 1 warning");
+    await press(page, "Discard edits");
+    await page.getByRole("button", { name: "Edit migrations" }).waitFor();
+    const rail = "rails: [{id: secrets, at: [before_model], detect: secrets, action: alert}]";
+    await text.fill(`${OWN_POLICY.replace("migrations", "keys")}${rail}\n`);
+    await seen(page, "The rail secrets replaces");
+    await press(page, "Save");
+    for (const it of ["keys belongs to an inherited rule", "secrets belongs to an inherited rail"])
+      await page.getByRole("dialog").getByText(it).waitFor();
+  }));
+
 test("a trial reads a path as a run would, and no answer outlasts its question", () =>
   editing(async (page, text) => {
     const answer = page.locator("section", { hasText: "What would happen if" }).getByRole("status");
@@ -144,6 +161,10 @@ test("a trial reads a path as a run would, and no answer outlasts its question",
       assert.equal(await answer.textContent(), "");
       await answer.getByText(verdict).first().waitFor();
     }
+    await page.getByLabel("Which").fill("~/.claude/todos/a.json");
+    await answer.getByText("deny").first().waitFor();
+    await page.getByRole("combobox", { name: "Agent", exact: true }).selectOption("claude");
+    await answer.getByText("allow").first().waitFor();
     await press(page, "Replay");
     await seen(page, /Your edits change/);
     await text.fill("rules: [");

@@ -73,6 +73,17 @@ test("only files that were written count as such, and a missing journal is not `
   });
 });
 
+test("an undo in a terminal shows on the page, for files that came and went too", async () => {
+  await guarded("mover", "touch first; mv first second; true");
+  await onPage(fixture, "", async (page) => {
+    await openRun(page, "mover");
+    await page.getByRole("button", { name: "Undo step 2" }).waitFor();
+    await start(["guard", "undo", "mover"]).done;
+    await seen(page, "0 paths changed");
+    assert.equal(await page.getByRole("button", { name: /Undo/ }).count(), 0);
+  });
+});
+
 test("many files are counted whole, and their undo shows its progress", async () => {
   await guarded("many", "mkdir many; cd many; for it in {1..12000}; do : >$it; done");
   await onPage(fixture, "", async (page) => {

@@ -55,9 +55,10 @@ impl Editor {
     /// With its `version`, which tells a later save whether the file has changed meanwhile.
     pub fn load(&self) -> Result<Value> {
         let bytes = self.bytes()?;
-        Ok(
-            json!({ "file": self.file.to_string_lossy(), "text": self.text(&bytes)?, "version": version(&bytes) }),
-        )
+        Ok(json!({
+            "file": self.file.to_string_lossy(), "text": self.text(&bytes)?, "version": version(&bytes),
+            "profiles": Vec::from_iter(guard_policy::profiles()),
+        }))
     }
 
     fn text(&self, bytes: &Option<Vec<u8>>) -> Result<String> {
@@ -193,10 +194,14 @@ pub struct Trial {
     kind: String,
     target: String,
     workspace: String,
+    profile: Option<String>,
 }
 
 /// What would happen under the edited text, and under the saved one.
-pub fn explain(console: &Console, Trial { text, kind, target, workspace }: Trial) -> Result<Value> {
+pub fn explain(
+    console: &Console,
+    Trial { text, kind, target, workspace, profile }: Trial,
+) -> Result<Value> {
     let given = Some(workspace.trim()).filter(|it| !it.is_empty());
     let in_home = |it: &str| {
         let rest = ["~", "$HOME", "${HOME}"]
@@ -204,7 +209,7 @@ pub fn explain(console: &Console, Trial { text, kind, target, workspace }: Trial
             .find_map(|start| Path::new(it).strip_prefix(start).ok());
         rest.map_or(it.into(), |rest| console.home.join(rest))
     };
-    let rules = Rules { workspace: given.map(in_home), ..console.editor.rules() };
+    let rules = Rules { workspace: given.map(in_home), profile, ..console.editor.rules() };
     let judge = |text: &str| {
         let trial = trial::Trial::new(&rules, Some(text), true)?;
         let ruling = trial.line(&kind, target.trim())?;

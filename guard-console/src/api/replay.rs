@@ -56,6 +56,8 @@ struct Rerun<'a> {
     workspace: &'a Path,
     /// Whether these are the very rules that the run had.
     is_the_runs: bool,
+    /// The rules on keys of settings files, as they are written.
+    on_settings: Vec<Value>,
 }
 
 impl<'a> Rerun<'a> {
@@ -89,7 +91,9 @@ impl<'a> Rerun<'a> {
         let has_rule = |flag: &&String| flag.split_once('=').is_some_and(|it| plain.has_rule(it.0));
         rules.except = flags.except.iter().filter(has_rule).cloned().collect();
         let (document, source) = load(&rules)?;
+        let written = document.outlines().into_iter().map(|it| it.written);
         Ok(Self {
+            on_settings: written.filter(|it| it.get("settings").is_some()).collect(),
             policy: source.compile(&document, &[])?,
             labels: 0,
             workspace: start.workspace.as_ref(),
@@ -181,6 +185,24 @@ impl<'a> Rerun<'a> {
                 }
     }
 
+    /// Whether it may judge a write otherwise than `other` does, for something that the record lacks:
+    /// the keys that were set, where a file was moved or linked to, or what a moved folder held.
+    fn may_differ_unseen(&self, other: &Self, record: &Record, is_file: impl Fn() -> bool) -> bool {
+        let path = Path::new(&record.target);
+        let read = |it: &Self| {
+            let asker = Asker { policy: &it.policy, facts: it.labels, folder: it.workspace };
+            asker.place(Access::Read, path, false).1.action
+        };
+        if record.kind != Kind::Write || self.is_the_runs || record.decision >= Decision::Deny {
+            false
+        } else if record.is(Operation::RenameFrom) || record.is(Operation::Link) {
+            !is_file() || read(self) != read(other)
+        } else {
+            self.on_settings != other.on_settings
+                && (guard_run::settings::is_git_config(path) || path.ends_with(".claude.json"))
+        }
+    }
+
     /// Judges a record, and takes on its labels.
     fn step(&mut self, record: &Record, guess: Guess) -> Option<Outcome> {
         let verdict = self.verdict(record, guess)?;
@@ -235,6 +257,7 @@ pub fn replay(console: &Console, Replay { text, run }: Replay) -> Result<Value> 
     let saved_is_the_runs = saved.as_ref().is_some_and(|it| it.is_the_runs);
 
     let (mut changes, mut folders) = (HashMap::<Change, u64>::new(), HashSet::new());
+    let mut files = HashSet::new();
     let [mut judged, mut left_out, mut changed] = [0u64; 3];
     let mut after = Some(0);
     while let Some(page) = after.map(|after| console.records().page(&filter, after)).transpose()? {
@@ -242,12 +265,17 @@ pub fn replay(console: &Console, Replay { text, run }: Replay) -> Result<Value> 
         for record in page.records.iter().filter(|it| it.kind != Kind::Run) {
             folders.extend(record.is(Operation::Mkdir).then(|| record.target.clone()));
             let is_dir = folders.contains(&record.target) || Path::new(&record.target).is_dir();
+            files.extend(record.is(Operation::Create).then(|| record.target.clone()));
+            let is_file = || files.contains(&record.target) || Path::new(&record.target).is_file();
             let guess = saved.as_ref().unwrap_or(&edited).guess(record, is_dir);
             let (before, now) =
                 (saved.as_mut().and_then(|it| it.step(record, guess)), edited.step(record, guess));
             let by_edit = before != now;
             let is_unknown = |it: &Outcome| match it.is_as_recorded {
-                true => is_partial(record),
+                true => {
+                    let unseen = |it| edited.may_differ_unseen(it, record, is_file);
+                    is_partial(record) || saved.as_ref().is_some_and(unseen)
+                }
                 false => {
                     edited.is_the_runs || !by_edit && (saved_is_the_runs || is_partial(record))
                 }

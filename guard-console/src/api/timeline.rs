@@ -174,6 +174,7 @@ pub fn show(console: &Console, id: &str) -> Result<Value> {
     let mut reply = json!({
         "id": id, "name": first.run, "uid": first.uid, "start": start, "end": end, "last": timeline.last,
         "total": timeline.total, "milestones": timeline.milestones, "kill": timeline.kill,
+        "journal": super::changes::find(console, id).ok().flatten().map(|it| it.version()),
         "processes": timeline.processes, "whole": is_whole, "live": is_live, "timeline": {},
     });
     for name in TRACKS {

@@ -61,16 +61,17 @@ pub(super) fn allow<'a>(
 
 impl Loader {
     pub(super) fn add_layers(&mut self, layers: &Layers) -> Result<(), Error> {
+        let has_project = !layers.projects.is_empty();
         for id in layers.disable {
             if self.rails.extract_if(.., |rail| rail.id == *id).count() == 0 {
-                self.expect_rule("--disable", id)?;
+                self.expect_rule("--disable", id, has_project)?;
             }
             self.put(id, None);
         }
         for flag in layers.except {
             let (id, pattern) =
                 flag.split_once('=').ok_or_else(|| Flaw::new("--except takes RULE=PATTERN"))?;
-            self.expect_rule("--except", id)?;
+            self.expect_rule("--except", id, has_project)?;
             for (rule, _) in self.rules.iter_mut().flatten().filter(|it| it.0.written.id == id) {
                 rule.add_exception(pattern, &mut self.budget).map_err(|it| it.about("--except"))?;
             }
@@ -104,13 +105,19 @@ impl Loader {
         layers.projects.iter().try_for_each(|path| self.tighten(path))
     }
 
-    fn expect_rule(&self, flag: &str, id: &str) -> Result<(), Flaw> {
+    fn expect_rule(&self, flag: &str, id: &str, has_project: bool) -> Result<(), Flaw> {
         let mut ids: Vec<&str> = self.by_id.keys().map(String::as_str).collect();
         ids.sort_unstable();
         match ids.contains(&id) {
             true => Ok(()),
             false => {
-                Err(Flaw::new(format!("{flag}: the policy has no rule `{id}`")).suggest(id, ids))
+                let apart = if has_project {
+                    " that a flag can lift. A project's .guard.yaml always applies"
+                } else {
+                    ""
+                };
+                Err(Flaw::new(format!("{flag}: the policy has no rule `{id}`{apart}"))
+                    .suggest(id, ids))
             }
         }
     }

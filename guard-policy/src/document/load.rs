@@ -191,8 +191,9 @@ impl Loader {
                 Some(Some((rule, _))) => Some(Outline::of(rule)),
                 None => None,
             };
+            let is_rail = self.rails.iter().any(|it| it.id == id);
             let (id, file) = (id.to_owned(), file.to_owned());
-            self.replacements.push(Replacement { id, file, line: at.line(), former });
+            self.replacements.push(Replacement { id, file, line: at.line(), former, is_rail });
         }
     }
 

@@ -21,8 +21,9 @@ pub struct Outline {
     pub written: Value,
     /// Whether it applies only under a condition, or only where undo is off.
     pub is_conditional: bool,
-    /// Whether it has exceptions.
-    pub has_exceptions: bool,
+    /// Its exceptions with their braces expanded, unless some are regular expressions.
+    #[serde(skip)]
+    pub exceptions: Option<Vec<String>>,
     /// Whether it sets a label.
     pub has_label: bool,
     /// Its patterns with their braces expanded, unless some are regular expressions or settings.
@@ -41,6 +42,8 @@ pub struct Replacement {
     pub line: usize,
     /// The rule that is gone. There is none for a rail, or for a rule of a profile that is not in use.
     pub former: Option<Outline>,
+    /// Whether it is a rail that is gone.
+    pub is_rail: bool,
 }
 
 impl Outline {
@@ -55,12 +58,14 @@ impl Outline {
             (Use::Http, &written.http),
         ];
         let all = lists.into_iter().flat_map(|(kind, list)| list.iter().map(move |it| (kind, it)));
-        let expanded = all.map(|(kind, pattern)| match pattern {
-            Pattern::Text(text) => {
-                Some(Vec::from_iter(expand_braces(text).ok()?.into_iter().map(|it| (kind, it))))
-            }
+        let expand = |pattern: &Pattern| match pattern {
+            Pattern::Text(text) => expand_braces(text).ok(),
             Pattern::Regex { .. } => None,
+        };
+        let expanded = all.map(|(kind, pattern)| {
+            Some(Vec::from_iter(expand(pattern)?.into_iter().map(|it| (kind, it))))
         });
+        let exceptions = written.except.iter().map(expand).collect::<Option<Vec<_>>>();
         let patterns = expanded.collect::<Option<Vec<_>>>().filter(|_| written.settings.is_empty());
         Self {
             id: written.id.clone(),
@@ -68,7 +73,7 @@ impl Outline {
             file: rule.file.as_deref().unwrap_or_default().into(),
             written: serde_json::json!(written),
             is_conditional: written.when.is_some() || written.unless.is_some() || written.undoable,
-            has_exceptions: !written.except.is_empty(),
+            exceptions: exceptions.map(|it| it.concat()),
             has_label: written.label.is_some(),
             patterns: patterns.map(|it| it.concat()),
         }

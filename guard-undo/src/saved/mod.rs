@@ -64,6 +64,11 @@ impl Saved {
         &self.about
     }
 
+    /// A number that changes whenever the run or an undo adds to the journal.
+    pub fn version(&self) -> u64 {
+        self.folder.join(LOG).metadata().map_or(0, |it| it.len())
+    }
+
     /// Whether the run is still going, or is being undone.
     pub fn is_live(&self) -> bool {
         matches!(claim(&self.folder), Ok(None))

@@ -17,7 +17,7 @@ use self::restore::Restorer;
 use crate::git::pointed_at;
 use crate::path::beneath;
 use crate::read::compare::{Comparison, Difference, Obstacle, Selection};
-use crate::read::history::History;
+use crate::read::history::{History, Span};
 use crate::read::kept::Files;
 use crate::read::repositories::Repositories;
 
@@ -81,5 +81,20 @@ pub fn run(
     };
     restorer.report.ignored = all.extract_if(.., is_ignored).count();
     restorer.apply(&all)?;
+    let is_whole = selection.paths.is_empty() && !matches!(selection.span, Span::Step(_));
+    if is_whole && restorer.report.is_complete() {
+        mark_transient(&repositories, selection.span, &mut restorer);
+    }
     Ok(restorer.finish())
+}
+
+/// A path that came and went within the span needs no work, and is undone with the rest.
+fn mark_transient(repositories: &Repositories, span: Span, restorer: &mut Restorer) {
+    let tree = &mut restorer.comparison.files.tree;
+    let transient = Vec::from_iter(repositories.working_files().filter_map(|(path, trail)| {
+        let first = trail.live().iter().find(|it| span.has(it.step))?;
+        let is_gone = matches!(trail.live().last()?.left(), Some(None));
+        (first.before.is_none() && is_gone && !tree.has(path)).then_some((path, first.number))
+    }));
+    restorer.mark(transient.into_iter());
 }

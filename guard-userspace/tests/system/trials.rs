@@ -61,6 +61,20 @@ fn changed(name: &str, flags: &'static [&str], script: &'static str, rule: &'sta
     })
 }
 
+/// The rule refuses the script, for something that its records do not hold.
+fn unknown(name: &str, script: &'static str, rule: &'static str) -> Case {
+    case(&format!("unknown_{name}"), move || {
+        let rule = format!("id: edit, action: deny, {rule}");
+        let replayed = replay(&user(), &[], script, &format!("  - {{ {rule} }}\n"));
+        assert!(replayed["changed"] == 0 && replayed["left_out"] != 0, "{replayed}");
+        let real = user();
+        real.run(script).exits(0);
+        real.guard(&["undo"]).exits(0);
+        real.rules(&[&rule]);
+        real.run(script).fails();
+    })
+}
+
 fn the_console_and_explain_agree_with_a_run() {
     let mut user = user();
     let (policy, project) = (user.policy.display().to_string(), user.project.clone());
@@ -94,10 +108,14 @@ fn check_names_replaced_and_idle_rules() {
     user.rules(&[
         "id: tokens, action: deny, read: ~/work",
         "id: my-key, action: allow, read: ~/.ssh/id_ed25519",
-        "id: wider, action: allow, read: [~/.aws/config, ~/data]",
+        "id: partly, action: allow, read: [~/.aws/config, ~/data]",
+        "id: wider, action: allow, read: ~/d, connect: '*.a.test'",
+        "id: closed, action: deny, read: ~/d, except: '**/public'",
+        "id: far, action: deny, connect: '*.a.test', except: api.a.test",
     ]);
     let told = check().mentions("`tokens` replaces").mentions("`my-key` can never take effect");
-    assert!(!told.to_string().contains("wider"));
+    let told = told.mentions("`partly` can never take effect on `read ~/.aws/config`");
+    assert!(!told.to_string().contains("wider"), "{told}");
 }
 
 pub fn cases() -> Vec<Case> {
@@ -165,6 +183,9 @@ pub fn cases() -> Vec<Case> {
             "read: '**/a.py', when: { program: head }",
         ),
         changed("under_a_flag", &["--allow-read=../data"], "cat ../data/list", "read: ~/data/list"),
+        unknown("contents", "mv src lib", "files: '${workspace}/src/a.py'"),
+        unknown("new_name", "ln src/a.py b.py", "read: '${workspace}/src/a.py'"),
+        unknown("keys", "git init -q && git config user.name a", "settings: 'git:user.name'"),
         case("the_console_and_explain_agree_with_a_run", the_console_and_explain_agree_with_a_run),
         case("check_names_replaced_and_idle_rules", check_names_replaced_and_idle_rules),
     ]
