@@ -108,7 +108,7 @@ interface Activity extends Record<Listed, Some<Thing>> {
   live: boolean;
 }
 
-interface StoryStep {
+interface StepSummary {
   step: number;
   command: string;
   /** Each sort of change, with how many there are and the first few. */
@@ -118,10 +118,10 @@ interface StoryStep {
   undone: boolean;
 }
 
-interface Story {
+interface Steps {
   no_undo: boolean;
   changed: number;
-  steps: StoryStep[];
+  steps: StepSummary[];
   skipped: number;
   /** A path, its kind and its step. */
   run_later: [string, string, number][];

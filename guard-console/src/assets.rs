@@ -12,7 +12,7 @@ macro_rules! assets {
 pub fn routes() -> Router {
     let all = assets!(
         "api.js" "changes.js" "charts.js" "dom.js" "icon.svg" "inherited.js" "lists.js" "main.js" "overview.js" "parts.js" "policy.js"
-        "questions.js" "rule-form.js" "run.js" "saving.js" "story.js" "stream.js" "trials.js"
+        "questions.js" "rule-form.js" "run.js" "saving.js" "steps.js" "stream.js" "trials.js"
         "charts.css" "controls.css" "narrow.css" "pages.css" "style.css"
     );
     let page = ("/", include_str!("../page/index.html"));

@@ -21,7 +21,7 @@ import {
   when,
 } from "./parts.js";
 import { waitingFor } from "./questions.js";
-import { story } from "./story.js";
+import { stepList } from "./steps.js";
 
 /** @type {Record<Track, string>} */
 const TRACKS = {
@@ -31,7 +31,7 @@ const TRACKS = {
   hosts: "Hosts",
   rails: "Rail findings",
 };
-const TABS = { story: "Story", refusals: "Refusals", ...TRACKS };
+const TABS = { steps: "Steps", refusals: "Refusals", ...TRACKS };
 const ROWS = 300;
 
 /** @type {Page} */
@@ -40,11 +40,11 @@ export function run(main, route, signal) {
   const [top, lists, steps] = [0, 1, 2].map(() => h("div", { class: "stack" }));
   const wanted = route.searchParams.get("tab") ?? "";
   const view = {
-    tab: /** @type {keyof typeof TABS} */ (Object.hasOwn(TABS, wanted) ? wanted : "story"),
+    tab: /** @type {keyof typeof TABS} */ (Object.hasOwn(TABS, wanted) ? wanted : "steps"),
     rows: ROWS,
   };
   const [questions, tabBar] = [waitingFor(id, signal), h("div", { class: "tabs" })];
-  const tell = story(steps, id, signal);
+  const tell = stepList(steps, id, signal);
   fill(main, h("div", { class: "stack" }, top, questions, tabBar, steps, lists));
 
   /** @param {Activity} activity */
@@ -57,7 +57,7 @@ export function run(main, route, signal) {
     const { tab } = view;
     const tabs = /** @type {(keyof typeof TABS)[]} */ (Object.keys(TABS)).map((it) => {
       const count =
-        it === "story" ? "" : number(it === "refusals" ? refused(activity.total) : activity[it].count);
+        it === "steps" ? "" : number(it === "refusals" ? refused(activity.total) : activity[it].count);
       return button(`${TABS[it]} ${count}`.trim(), choose({ tab: it }), { "aria-pressed": `${it === tab}` });
     });
     refresh(
@@ -66,8 +66,8 @@ export function run(main, route, signal) {
       !activity.whole && h("progress", { "aria-label": "Reading the run's records" }),
     );
     refresh(tabBar, tabs);
-    [steps.hidden, lists.hidden] = [tab !== "story", tab === "story"];
-    if (tab === "story") return tell(activity);
+    [steps.hidden, lists.hidden] = [tab !== "steps", tab === "steps"];
+    if (tab === "steps") return tell(activity);
     const more = button("Show more", choose({ rows: view.rows + ROWS }));
     const list = tab === "processes" ? tree(activity, view.rows, more) : things(activity, tab);
     refresh(

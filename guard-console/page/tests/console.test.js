@@ -122,7 +122,7 @@ test("a run's lists give each refusal its reason, and a reload keeps the tab", (
     }
   }));
 
-test("a run's story has each step with its diff and its own undo", () =>
+test("a run's page has each step with its diff and its own undo", () =>
   onPage(fixture, "", async (page) => {
     await openRun(page, "fix-tests");
     await page.locator("section", { hasText: "Waiting for you" }).getByText("guard allow").first().waitFor();

@@ -120,7 +120,7 @@ test("a live page keeps the focus, a selection and its scrolling", async () => {
     await openRun(page, "busy");
     const step = page.locator(".steps > li").nth(20).locator(".mono").first();
     await outlastsRefreshes(
-      page.getByRole("button", { name: "Story" }),
+      page.getByRole("button", { name: "Steps" }),
       step,
       page
         .getByText(/paths? changed/)

@@ -6,7 +6,7 @@ mod overview;
 mod processes;
 mod questions;
 mod replay;
-mod story;
+mod steps;
 mod timeline;
 
 use std::collections::HashMap;
@@ -89,7 +89,7 @@ pub fn routes() -> Router<Arc<Console>> {
             get(|it: Shared, Query(span)| reply(it, |console| overview::show(console, span))),
         )
         .route("/api/runs/{id}", run(timeline::show))
-        .route("/api/runs/{id}/story", run(story::show))
+        .route("/api/runs/{id}/steps", run(steps::show))
         .route("/api/runs/{id}/progress", run(changes::progress))
         .route(
             "/api/runs/{id}/diff",

@@ -1,4 +1,4 @@
-// A run's story, as `guard log` tells it: its steps, what is left for the user, and what it was lent.
+// A run as `guard log` tells it: its steps, what is left for the user, and what it was lent.
 
 import { api, cause, pause } from "./api.js";
 import { differences, undo } from "./changes.js";
@@ -9,12 +9,12 @@ import { button, card, counted, empty, number, table, when } from "./parts.js";
 const REST = 1500;
 
 /**
- * Returns what shows the story for the run as it is now.
+ * Returns what shows them for the run as it is now.
  * @param {HTMLElement} place
  * @param {string} id
  * @param {AbortSignal} signal
  */
-export function story(place, id, signal) {
+export function stepList(place, id, signal) {
   const outcome = h("div", { role: "status", tabindex: -1 });
   const body = h("div", { class: "stack" }, h("progress", { "aria-label": "Reading the run's journal" }));
   fill(place, outcome, body);
@@ -29,8 +29,8 @@ export function story(place, id, signal) {
     while (state.shown !== version() && !signal.aborted) {
       state.shown = version();
       try {
-        const told = /** @type {Story | null} */ (
-          await api(`runs/${encodeURIComponent(id)}/story`, { signal })
+        const told = /** @type {Steps | null} */ (
+          await api(`runs/${encodeURIComponent(id)}/steps`, { signal })
         );
         refresh(body, toDo(told), steps(told), loans(activity));
         for (const it of body.querySelectorAll("details.diff[open]")) it.dispatchEvent(new Event("toggle"));
@@ -54,7 +54,7 @@ export function story(place, id, signal) {
     outcome.focus({ preventScroll: true });
   }
 
-  /** @param {Story | null} told */
+  /** @param {Steps | null} told */
   function steps(told) {
     if (!told)
       return card(
@@ -68,7 +68,7 @@ export function story(place, id, signal) {
     const canUndo = !activity.live && !told.no_undo;
     const diff = (/** @type {Child} */ title, /** @type {number} */ step = 0) =>
       differences(title, { id, step, version: version(), takeBack: canUndo ? takeBack : null });
-    const stands = (/** @type {StoryStep} */ it) => it.did.length > 0 && !it.undone;
+    const stands = (/** @type {StepSummary} */ it) => it.did.length > 0 && !it.undone;
     const each = told.steps.map((it) => {
       const { step } = it;
       const tools =
@@ -127,7 +127,7 @@ export function story(place, id, signal) {
   };
 }
 
-/** @param {StoryStep} step */
+/** @param {StepSummary} step */
 function effects({ did, refused, refusals }) {
   const line = (/** @type {string} */ what, /** @type {Child} */ text) => [
     h("dt", { class: ["deleted", "refused"].includes(what) && "deny" }, what),
@@ -149,7 +149,7 @@ function effects({ did, refused, refusals }) {
   );
 }
 
-/** @param {Story | null} told */
+/** @param {Steps | null} told */
 function toDo(told) {
   if (!told || told.run_later.length + told.unanswered.length === 0) return null;
   const list = (/** @type {string} */ lead, /** @type {Child[]} */ items) =>
