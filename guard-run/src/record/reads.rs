@@ -58,8 +58,10 @@ impl Reads {
         }
         let marks_before = self.marks.partition_point(|it| *it <= time);
         let mut recent = self.groups.iter_mut().rev().take(OPEN_GROUPS);
-        let latest = recent.find(|it| Arc::ptr_eq(&it.process, process)).filter(|it| {
-            (it.marks_before, &*it.rule) == (marks_before, rule)
+        // Each worker has its own copy of a process.
+        let latest = recent.find(|it| it.process.pid == process.pid).filter(|it| {
+            (Arc::ptr_eq(&it.process, process) || it.process == *process)
+                && (it.marks_before, &*it.rule) == (marks_before, rule)
                 && it.times.len() < Event::MAX_READS
                 && it.paths.len() < GROUP_BYTES
         });
@@ -83,4 +85,13 @@ impl Reads {
             (it.began, it.process, Event::reads(&it.rule, guard_text::text(&it.paths), it.times))
         })
     }
+}
+
+#[test]
+fn reads_keep_their_order_when_workers_take_turns() {
+    let (mut reads, copies) = (Reads::default(), [0, 1].map(|_| Arc::new(Process::default())));
+    for (path, process) in ["/a", "/b", "/c"].into_iter().zip(copies.iter().cycle()) {
+        reads.add(process, ("rule", path.as_bytes()), Timestamp::now(), false).unwrap();
+    }
+    assert_eq!(Vec::from_iter(reads.into_events().map(|it| it.2.target)), ["/a\n/b\n/c"]);
 }

@@ -81,9 +81,12 @@ fn shares(fixture: &Fixture) -> Result<()> {
         fixture.guarded("default", &script).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
     let mut shell = String::new();
     BufReader::new(run.stdout.take().context("no pipe")?).read_line(&mut shell)?;
-    // The hundredths of a second that its children took, in user space and in the kernel.
-    let stat = fs::read_to_string(format!("/proc/{}/stat", shell.trim()))?;
-    let build: f64 = stat.split(' ').skip(15).take(2).flat_map(str::parse::<f64>).sum();
+    // Two fields in hundredths of a second: in user space and in the kernel.
+    let time = |pid: &str, first_field| -> Result<f64> {
+        let stat = fs::read_to_string(format!("/proc/{pid}/stat"))?;
+        Ok(stat.split(' ').skip(first_field).take(2).flat_map(str::parse::<f64>).sum())
+    };
+    let (build, all_threads) = (time(shell.trim(), 15)?, time(&run.id().to_string(), 13)?);
     let mut threads = BTreeMap::<String, f64>::new();
     for thread in fs::read_dir(format!("/proc/{}/task", run.id()))? {
         let thread = thread?.path();
@@ -91,6 +94,9 @@ fn shares(fixture: &Fixture) -> Result<()> {
         let nanoseconds: f64 = read("schedstat")?.split(' ').next().unwrap_or("").parse()?;
         *threads.entry(read("comm")?.trim().into()).or_default() += nanoseconds / 1e7;
     }
+    // Workers that have retired are only in the process's total.
+    let retired = (all_threads - threads.values().sum::<f64>()).max(0.0);
+    *threads.entry("worker".into()).or_default() += retired;
     run.wait()?;
     println!("\n| the supervisor's thread | CPU time, of a parallel build's |\n| --- | --- |");
     threads.iter().for_each(|(name, time)| println!("| {name} | {:.2}% |", 100.0 * time / build));
