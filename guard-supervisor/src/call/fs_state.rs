@@ -2,18 +2,13 @@
 
 use std::cell::Cell;
 use std::os::fd::{AsFd, OwnedFd};
-use std::sync::{LazyLock, Mutex, MutexGuard};
+use std::sync::{Mutex, MutexGuard};
 
 use nix::sched::{CloneFlags, unshare};
 use nix::sys::stat::{Mode, umask};
 use nix::unistd::fchdir;
 
 use crate::held::HOLD;
-
-static OWN_MASK: LazyLock<Mode> = LazyLock::new(|| {
-    let mask = guard_sys::procfs::Fields::status(std::process::id() as i32).number("Umask", 8);
-    Mode::from_bits_truncate(mask.unwrap_or(0) as u32)
-});
 
 thread_local! {
     static IS_OWN: Cell<bool> = const { Cell::new(false) };
@@ -36,8 +31,8 @@ impl FsState {
     pub(super) fn with_umask(mask: Mode) -> Self {
         static TURN: Mutex<()> = Mutex::new(());
         let turn = (!IS_OWN.get()).then(|| TURN.lock().unwrap());
-        // The supervisor's other threads make files too, which a stricter mask could make unreadable.
-        let shared = turn.map(|turn| (turn, umask(mask & *OWN_MASK)));
+        // The supervisor's other threads make files too, and must keep the owner's rights to them.
+        let shared = turn.map(|turn| (turn, umask(mask - Mode::S_IRWXU)));
         if shared.is_none() {
             umask(mask);
         }
@@ -46,7 +41,7 @@ impl FsState {
 
     /// The mode with which to make a file.
     pub fn mode(&self, asked: Mode) -> Mode {
-        if self.shared.is_some() { asked - (self.mask - *OWN_MASK) } else { asked }
+        if self.shared.is_some() { asked - (self.mask & Mode::S_IRWXU) } else { asked }
     }
 
     /// For `bind`, which takes neither a folder nor a mode.
