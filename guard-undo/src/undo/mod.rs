@@ -7,6 +7,7 @@ mod restore;
 mod settings;
 mod stash;
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
 use std::path::Path;
@@ -14,6 +15,7 @@ use std::path::Path;
 use self::report::Outcome;
 pub use self::report::Undone;
 use self::restore::Restorer;
+use crate::Step;
 use crate::git::pointed_at;
 use crate::path::beneath;
 use crate::read::compare::{Comparison, Difference, Obstacle, Selection};
@@ -80,12 +82,25 @@ pub fn run(
         it.obstacle == Some(Obstacle::NoCheckpoint) && !selection.paths.contains(&it.path)
     };
     restorer.report.ignored = all.extract_if(.., is_ignored).count();
+    restorer.report.taken_away = taken_away(&repositories, selection);
     restorer.apply(&all)?;
     let is_whole = selection.paths.is_empty() && !matches!(selection.span, Span::Step(_));
     if is_whole && restorer.report.is_complete() {
         mark_transient(&repositories, selection.span, &mut restorer);
     }
     Ok(restorer.finish())
+}
+
+/// For one step alone, the later steps that moved or deleted what it added.
+fn taken_away(repositories: &Repositories, selection: &Selection) -> BTreeSet<Step> {
+    let Span::Step(step) = selection.span else { return BTreeSet::new() };
+    let covered = repositories.working_files().filter(|it| selection.covers(it.0));
+    let takers = covered.filter_map(|(_, trail)| {
+        let (own, last) = (trail.live().iter().find(|it| it.step == step)?, trail.live().last()?);
+        let is_added = own.before.is_none() && matches!(own.left(), Some(Some(_)));
+        (is_added && last.step > step && matches!(last.left(), Some(None))).then_some(last.step)
+    });
+    takers.collect()
 }
 
 /// A path that came and went within the span needs no work, and is undone with the rest.

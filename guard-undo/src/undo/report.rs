@@ -1,9 +1,10 @@
 //! What an undo did, or would do.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
+use crate::Step;
 use crate::git::refs::Line;
 use crate::path::{bytes, relative, shown, split};
 use crate::read::compare::{Difference, Obstacle};
@@ -48,6 +49,8 @@ pub struct Undone {
     pub(crate) rescued: Vec<String>,
     /// How many files stay because git ignores them.
     pub(crate) ignored: usize,
+    /// The later steps that moved or deleted what the step had added.
+    pub(crate) taken_away: BTreeSet<Step>,
     pub(crate) replaced: Option<PathBuf>,
 }
 
@@ -166,6 +169,12 @@ impl fmt::Display for Undone {
                 out,
                 "Would restore {restored}, remove {removed} and leave {left}. Nothing was changed."
             )?,
+        }
+        for step in self.taken_away.iter().take(LISTED) {
+            write!(
+                out,
+                "\nStep {step} moved or deleted something that this step added. What it moved stays where it is."
+            )?;
         }
         if self.ignored > 0 {
             write!(

@@ -40,6 +40,20 @@ fn a_step_leaves_what_a_later_one_changed_again() {
 }
 
 #[test]
+fn a_step_names_the_later_one_that_moved_its_file() {
+    let mut fixture = Fixture::new("true");
+    fixture.write("a", "1");
+    fixture.next_step();
+    fixture.rename("a", "b");
+    fixture.finish();
+    let undone = fixture.undo_steps(Span::Step(1)).to_string();
+    assert!(undone.contains("Step 2 moved or deleted") && fixture.has("b"), "{undone}");
+    assert!(fixture.undo_steps(Span::Step(2)).is_complete());
+    let undone = fixture.undo_steps(Span::Step(1)).to_string();
+    assert!(!undone.contains("Step 2") && !fixture.has("a") && !fixture.has("b"), "{undone}");
+}
+
+#[test]
 fn a_dry_run_tells_and_changes_nothing() {
     let fixture = three_steps();
     let before = [snapshot(&fixture.work), snapshot(&fixture.root.join("r1"))];
