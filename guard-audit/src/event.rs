@@ -74,6 +74,16 @@ vocabulary! {
     }
 }
 
+impl Kind {
+    /// This word and then the target, as a message says it. Some targets name their own kind.
+    pub fn before(self, target: &str) -> String {
+        match self {
+            Self::Run | Self::Syscall => target.to_owned(),
+            kind => format!("{kind} {target}"),
+        }
+    }
+}
+
 vocabulary! {
     /// What finally happened, from the mildest to the strictest.
     #[derive(PartialOrd, Ord)]

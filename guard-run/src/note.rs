@@ -78,11 +78,7 @@ impl Note {
             }
             _ => clip(&self.target, SUBJECT_BYTES),
         };
-        let kind = match self.kind {
-            Kind::Run | Kind::Syscall => String::new(),
-            kind => format!("{kind} "),
-        };
-        kind + &escape_for_terminal(&text(&redact::bytes(target.as_bytes())))
+        self.kind.before(&escape_for_terminal(&text(&redact::bytes(target.as_bytes()))))
     }
 
     /// The rule's reason, and what came of asking.

@@ -22,11 +22,13 @@ pub fn run(layout: &Layout) -> Result<()> {
         .concat();
         records.sort_by_key(|record| record.seq);
         for it in &records[records.len().saturating_sub(super::audit::LATEST)..] {
-            let subject = if it.kind == Kind::Exec { it.argv.join(" ") } else { it.target.clone() };
+            let target = if it.kind == Kind::Exec { it.argv.join(" ") } else { it.target.clone() };
             let reason = it.reason.as_ref().map_or(String::new(), |reason| format!(": {reason}"));
             text += &escape_for_terminal(&format!(
-                "{}: denied {} {subject} (rule {}){reason}",
-                it.run, it.kind, it.rule
+                "{}: denied {} (rule {}){reason}",
+                it.run,
+                it.kind.before(&target),
+                it.rule
             ));
             text.push('\n');
         }
