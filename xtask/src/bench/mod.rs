@@ -9,6 +9,7 @@ mod gateway;
 mod hooks;
 mod network;
 mod peers;
+mod tls;
 mod undo;
 
 use std::fs;

@@ -76,7 +76,8 @@ rules: [{id: it, action: allow, connect: bench.test}]' > named.yaml"#,
         "With {AT_ONCE} connections open after that, the supervisor has peaked at {:.0} MB.",
         guarded[2]
     );
-    super::agent::measure(&fixture)
+    super::agent::measure(&fixture)?;
+    super::tls::measure(&fixture)
 }
 
 /// The first byte asks for one byte, or for a gigabyte more.
