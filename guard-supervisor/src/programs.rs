@@ -1,10 +1,10 @@
-//! Which of a policy's conditions on programs a process meets.
+//! Which program a process runs, and whether other code has been put into it.
 
 use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::Ordering::SeqCst;
 
 use guard_common::table::Table;
-use guard_run::Run;
+use guard_run::{Program, Run};
 use guard_sys::procfs;
 
 /// The variables that put other code into a program, by how their names start.
@@ -38,11 +38,7 @@ pub fn injects_code(environment: &[Vec<u8>]) -> bool {
     })
 }
 
-pub fn facts_of(run: &Run, thread: i32) -> u64 {
-    let policy = run.policy();
-    if !policy.has_program_conditions() {
-        return 0;
-    }
+pub fn of(run: &Run, thread: i32) -> Program {
     // Injected code can wipe its environment. It cannot move the place that the kernel noted for it.
     let is_tampered = procfs::environment_start(thread).is_none_or(|start| {
         let (word, bit) = Table::tampered_bit(start);
@@ -55,5 +51,8 @@ pub fn facts_of(run: &Run, thread: i32) -> u64 {
     let program = program.as_ref().map(|path| path.as_os_str().as_bytes());
     // A file that has been deleted may have been anything, so it gets no exemption.
     let former = program.and_then(|path| path.strip_suffix(b" (deleted)"));
-    policy.program_facts(former.or(program), is_tampered || former.is_some())
+    Program {
+        path: former.or(program).map(Into::into),
+        is_tampered: is_tampered || former.is_some(),
+    }
 }

@@ -67,7 +67,7 @@ impl Broker {
         }
         let (is_proxy, verdict) = (
             self.proxies.has_host(&name),
-            policy.decide(&Request::Lookup(&name), self.run.facts(client.facts)),
+            policy.decide(&Request::Lookup(&name), client.facts(&self.run, &policy)),
         );
         // A resolver tries a name with its search domains first. The verdict is to be on the name itself.
         let is_the_name = |rest: &str| self.names(rest) || resolver::is_complete(rest);

@@ -160,7 +160,8 @@ impl Link {
             checked: AtomicU64::new(u64::MAX),
             is_trusted: OnceLock::new(),
         };
-        let (policy, facts) = (broker.run.policy(), broker.run.facts(link.client.facts));
+        let policy = broker.run.policy();
+        let facts = link.client.facts(&broker.run, &policy);
         if !is_proxy
             && far.address.is_none()
             && !policy.decide(&Request::Lookup(&far.host), facts).action.permits()
@@ -326,8 +327,8 @@ impl Link {
             Some(address) => Request::Address(SocketAddr::new(address, *port)),
             None => Request::Host { name: host, port: *port, address: *address },
         };
-        let run = &self.broker.run;
-        let note = self.note(site, run.policy().decide(&request, run.facts(self.client.facts)));
+        let (run, policy) = (&self.broker.run, self.broker.run.policy());
+        let note = self.note(site, policy.decide(&request, self.client.facts(run, &policy)));
         let is_link_local = address.is_some_and(|it| match it {
             IpAddr::V4(it) => it.is_link_local(),
             IpAddr::V6(it) => it.is_unicast_link_local(),
@@ -457,7 +458,8 @@ impl Link {
         objection: Option<&str>,
     ) -> Result<bool, String> {
         let (run, (host, port)) = (&self.broker.run, self.site());
-        let (policy, facts) = (run.policy(), run.facts(self.client.facts));
+        let policy = run.policy();
+        let facts = self.client.facts(run, &policy);
         // Most servers answer for their own site, whichever one a request names.
         if self.sites().any(|it| {
             !is_same_host(&it.host, host) && self.broker.reads_requests_to(&it.host, it.port)

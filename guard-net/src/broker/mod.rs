@@ -12,9 +12,9 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use guard_audit::Process;
-use guard_policy::Request;
-use guard_run::Run;
+use guard_policy::{Policy, Request};
 use guard_run::vault::Vault;
+use guard_run::{Program, Run};
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::{oneshot, watch};
 
@@ -30,8 +30,14 @@ const DELIVERY: std::time::Duration = std::time::Duration::from_secs(15);
 #[derive(Clone)]
 pub struct Client {
     pub process: Arc<Process>,
-    /// The conditions on programs that it meets.
-    pub facts: u64,
+    pub program: Program,
+}
+
+impl Client {
+    /// The run's labels, and the conditions of this policy that its program meets.
+    fn facts(&self, run: &Run, policy: &Policy) -> u64 {
+        run.facts(self.program.facts(policy))
+    }
 }
 
 /// What a destination really is, if the broker must handle it.

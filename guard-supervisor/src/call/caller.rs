@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 
 use guard_audit::Process;
 use guard_common::table::Table;
-use guard_run::Run;
 use guard_run::containment::Approval;
+use guard_run::{Program, Run};
 use guard_sys::process::{
     PidFd, {self},
 };
@@ -68,7 +68,7 @@ pub struct Caller {
     pub thread: i32,
     pid: OnceCell<i32>,
     process: OnceCell<Arc<Process>>,
-    facts: OnceCell<u64>,
+    program: OnceCell<Program>,
     handle: OnceCell<nix::Result<PidFd>>,
     /// The umask, and the count of changes in the run at which it was read.
     umask: Cell<Option<(Mode, u64)>>,
@@ -89,8 +89,8 @@ impl Caller {
         self.process.get_or_init(|| Arc::new(guard_run::look_up(self.pid(), self.thread)))
     }
 
-    pub fn program_facts(&self, run: &Run) -> u64 {
-        *self.facts.get_or_init(|| crate::programs::facts_of(run, self.thread))
+    pub fn program(&self, run: &Run) -> &Program {
+        self.program.get_or_init(|| crate::programs::of(run, self.thread))
     }
 
     /// A copy of one of its descriptors.

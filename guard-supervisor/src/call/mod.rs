@@ -253,7 +253,8 @@ impl<'a> Call<'a> {
 
     /// The conditions on programs that the caller meets.
     pub fn program_facts(&self) -> u64 {
-        self.caller.program_facts(&self.supervisor.run)
+        let (run, policy) = (&self.supervisor.run, self.supervisor.run.policy());
+        if policy.has_program_conditions() { self.caller.program(run).facts(&policy) } else { 0 }
     }
 
     /// Those, and the run's labels.

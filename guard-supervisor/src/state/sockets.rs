@@ -6,6 +6,7 @@ use std::net::SocketAddr;
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use std::sync::{Arc, Mutex, Weak};
 
+use guard_run::Program;
 use guard_sys::procfs::Fields;
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent};
 use nix::sys::stat::{FileStat, fstat};
@@ -33,8 +34,7 @@ pub enum Peer {
 #[derive(Clone)]
 pub struct Watched {
     watcher: Arc<Epoll>,
-    /// The conditions on programs that its process met.
-    pub facts: u64,
+    pub program: Program,
     /// The supervisor's copy, for as long as the connection is being made.
     pub connecting: Weak<OwnedFd>,
     /// Whether no other call has tried the same.
@@ -48,14 +48,14 @@ impl Watched {
 }
 
 impl OwnSockets {
-    pub fn watch(&self, socket: &Arc<OwnedFd>, peer: Peer, facts: u64) -> nix::Result<()> {
+    pub fn watch(&self, socket: &Arc<OwnedFd>, peer: Peer, program: Program) -> nix::Result<()> {
         let watcher = Arc::new(Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?);
         watcher.add(socket, EpollEvent::empty())?;
         let (key, mut all) = ((fstat(socket)?.st_ino, peer), self.connections.lock().unwrap());
         let is_first = !all.map.contains_key(&key);
         all.insert(
             key,
-            Watched { watcher, facts, connecting: Arc::downgrade(socket), is_first },
+            Watched { watcher, program, connecting: Arc::downgrade(socket), is_first },
             Watched::is_open,
         );
         Ok(())

@@ -53,7 +53,8 @@ pub fn lead(
     purpose: Purpose,
 ) -> nix::Result<Route> {
     let (broker, is_v6) = (&call.supervisor.broker, asked.is_ipv6());
-    let client = Client { process: call.caller.process().clone(), facts: call.program_facts() };
+    let program = call.caller.program(&call.supervisor.run).clone();
+    let client = Client { process: call.caller.process().clone(), program };
     let closers = match &target {
         Target::Host { name, port, address } => {
             closers(call, &Request::Host { name, port: *port, address: *address })

@@ -40,7 +40,7 @@ pub fn watch(call: &Call, socket: BorrowedFd, peer: Peer, facts: u64) -> nix::Re
         return Ok(());
     }
     let copy = Arc::new(socket.try_clone_to_owned().map_err(|_| Errno::EMFILE)?);
-    sockets.watch(&copy, peer.clone(), call.program_facts())?;
+    sockets.watch(&copy, peer.clone(), call.caller.program(run).clone())?;
     // A label that came before it was noted has not closed it.
     if let Some(note) = refusal(run, &peer, facts) {
         drop(copy);
@@ -54,7 +54,7 @@ pub fn forbidden_connections(supervisor: &Supervisor) {
     let Supervisor { run, sockets, .. } = supervisor;
     let mut forbidden = HashMap::new();
     for ((socket, peer), watched) in sockets.watched() {
-        if let Some(note) = refusal(run, &peer, watched.facts) {
+        if let Some(note) = refusal(run, &peer, watched.program.facts(&run.policy())) {
             cut_short(&watched.connecting, &peer);
             forbidden.insert(socket, (note, watched));
         }
@@ -66,7 +66,7 @@ pub fn forbidden_connections(supervisor: &Supervisor) {
                     refusal(
                         run,
                         &stranger(supervisor, socket.as_fd())?,
-                        programs::facts_of(run, pid),
+                        programs::of(run, pid).facts(&run.policy()),
                     )
                 });
                 let Some(note) = note else { continue };

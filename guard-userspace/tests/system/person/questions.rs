@@ -133,9 +133,29 @@ fn at_the_terminal(keys: &'static str, status: &'static str) -> impl FnOnce() {
     }
 }
 
+fn a_waiting_call_meets_the_programs_of_a_reloaded_policy() {
+    let (user, script) = (User::new(), "echo x | tee a.db > /dev/null; echo $?");
+    let ask = "id: w, action: ask, write: '**/*.db'";
+    let deny = |when: &str| format!("id: d, action: deny, write: '**/*.db', {when}");
+    user.bare(&format!("{script}; rm a.db")).prints("0\n");
+    // The first condition holds for tee. The one that takes its place must not.
+    user.rules(&[ask, &deny("unless: { program: /usr/bin/tee }")]);
+    let run = start(&user, script);
+    question(&user);
+    user.rules(&[ask, &deny("unless: { program: /usr/bin/sort }")]);
+    user.guard(&["reload", &user.run_name]).exits(0);
+    answer(&user, &["approve"]);
+    run.finish().prints("1\n");
+    assert!(!user.path("a.db").exists());
+}
+
 pub fn cases() -> Vec<Case> {
     vec![
         case("the_operation_waits_while_others_go_on", the_operation_waits_while_others_go_on),
+        case(
+            "a_waiting_call_meets_the_programs_of_a_reloaded_policy",
+            a_waiting_call_meets_the_programs_of_a_reloaded_policy,
+        ),
         case("no_refuses_and_says_so", no_refuses_and_says_so),
         case(
             "always_is_for_that_exact_command_until_forgotten",

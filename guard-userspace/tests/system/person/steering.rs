@@ -7,6 +7,7 @@ use nix::sys::signal::Signal;
 use crate::harness::needs::CONTROLLERS;
 use crate::harness::network::{Echo, FAR};
 use crate::harness::{Case, User, case, py};
+use crate::names::{Fixture, fixture};
 
 fn limited(limits: &str) -> User {
     let user = User::new();
@@ -39,6 +40,24 @@ fn reload_swaps_every_kind_of_rule_or_none() {
     run.proceed();
     run.finish()
         .prints("text\nunreached\nround 1\nunread\nhello\nround 2\nunread\nhello\nround 3\n");
+}
+
+fn reload_judges_a_connections_program_again() {
+    let Fixture { user, allow, site, echo: _echo, .. } = fixture();
+    let script = "exec 3<> /dev/tcp/$SITE/$PORT; head -1 <&3; read; timeout 2 cat <&3 2> /dev/null; [ $? = 124 ] && echo open || echo closed";
+    let only = |program: &str| {
+        let deny = format!("id: d, action: deny, connect: {site}");
+        user.rules(&[&allow, &format!("{deny}, unless: {{ program: /usr/bin/{program} }}")]);
+    };
+    for (program, expected) in [("bash", "hello\nopen\n"), ("curl", "hello\nclosed\n")] {
+        only("bash");
+        let mut run = user.start(script);
+        run.expect("hello\n");
+        only(program);
+        user.guard(&["reload", &user.run_name]).exits(0);
+        run.proceed();
+        run.finish().prints(expected);
+    }
 }
 
 fn time_runs_out() {
@@ -98,6 +117,10 @@ fn memory_and_cpus_are_limited() {
 pub fn cases() -> Vec<Case> {
     vec![
         case("reload_swaps_every_kind_of_rule_or_none", reload_swaps_every_kind_of_rule_or_none),
+        case(
+            "reload_judges_a_connections_program_again",
+            reload_judges_a_connections_program_again,
+        ),
         case("time_runs_out", time_runs_out),
         case("new_bytes_run_out", new_bytes_run_out),
         case("new_bytes_count_in_a_handed_file", new_bytes_count_in_a_handed_file),
