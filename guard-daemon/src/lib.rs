@@ -16,4 +16,5 @@ mod spool;
 pub use feed::Feed;
 pub use kernel::btf::KERNEL_TYPES;
 pub use kernel::proof;
+pub use run_file::check_room;
 pub use service::{BUILD, NO_PROGRAMS, rehearse, serve, serve_one};

@@ -48,6 +48,14 @@ fn boot() -> String {
     fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default()
 }
 
+/// Fails if the disk could not take a run's files.
+pub fn check_room(layout: &Layout) -> anyhow::Result<()> {
+    let tried = tempfile::tempfile_in(layout.runs()).and_then(|it| reserve(&it, 2 * SPOOL_RESERVE));
+    tried.map_err(|it| {
+        anyhow::anyhow!("cannot keep a run's records in {}: {it}", layout.state.display())
+    })
+}
+
 impl RunFile {
     pub fn new(run: LiveRun, kernel: Option<InKernel>) -> Self {
         let supervisor_start = procfs::start_time(run.pid);
@@ -99,15 +107,6 @@ impl RunFile {
         reserve(&new(self.spool(layout))?, SPOOL_RESERVE)?;
         file.write_all(&serde_json::to_vec(self)?)?;
         Ok(file)
-    }
-
-    /// Fails if the disk could not take a run's files.
-    pub fn check_room(layout: &Layout) -> anyhow::Result<()> {
-        let tried =
-            tempfile::tempfile_in(layout.runs()).and_then(|it| reserve(&it, 2 * SPOOL_RESERVE));
-        tried.map_err(|it| {
-            anyhow::anyhow!("cannot keep a run's records in {}: {it}", layout.state.display())
-        })
     }
 
     /// Takes the lock, if no daemon holds it.

@@ -214,7 +214,7 @@ impl Source {
             .flatten()
             .filter(|home| home.is_absolute())
             .collect();
-        let journals = homes.iter().flat_map(|home| user_state::places(home));
+        let journals = homes.iter().flat_map(|home| user_state::with_moved_parts(home));
         let state = guard_common::paths::moved()?
             .into_iter()
             .chain([guard_common::paths::RUNTIME, guard_common::paths::STORE].map(PathBuf::from))

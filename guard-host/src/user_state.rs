@@ -17,6 +17,17 @@ pub fn places(home: &Path) -> [PathBuf; 2] {
     [home.join(".local/state/guard"), format!("/var/tmp/guard-undo-{}", getuid()).into()]
 }
 
+/// Those places, and each link in them, by which a user may have moved a part to another disk.
+pub fn with_moved_parts(home: &Path) -> impl Iterator<Item = PathBuf> {
+    places(home).into_iter().flat_map(|place| {
+        let is_own = place.metadata().is_ok_and(|about| about.uid() == getuid().as_raw());
+        let entries =
+            is_own.then(|| place.read_dir().ok()).flatten().into_iter().flatten().flatten();
+        let links = entries.filter(|it| it.file_type().is_ok_and(|it| it.is_symlink()));
+        links.map(|it| it.path()).chain([place])
+    })
+}
+
 /// Keeps a file where no run can reach it, and returns its path.
 pub fn keep_aside(home: &Path, bytes: &[u8]) -> Result<PathBuf> {
     let folder = state(home)?.join("removed");

@@ -28,6 +28,7 @@ pub struct Client {
     stream: UnixStream,
     /// The daemon's.
     pid: i32,
+    is_roots: bool,
 }
 
 impl Client {
@@ -51,7 +52,7 @@ impl Client {
         })?;
         let peer = getsockopt(&stream, PeerCredentials)?;
         ensure!(peer.uid() == keeper, "what listens at {} is not root's daemon", socket.display());
-        Ok(Self { stream, pid: peer.pid() })
+        Ok(Self { stream, pid: peer.pid(), is_roots: keeper == 0 })
     }
 
     /// Connects to the daemon, or else to an embedded one. Each knows all runs and records.
@@ -146,7 +147,8 @@ impl Client {
         let (pid, seconds) = (self.pid, SILENCE_TIMEOUT.as_secs());
         Silent(match procfs::state(pid) {
             Some('T' | 't') => {
-                format!("the daemon is stopped. Continue it with `sudo kill -CONT {pid}`")
+                let sudo = if self.is_roots { "sudo " } else { "" };
+                format!("the daemon is stopped. Continue it with `{sudo}kill -CONT {pid}`")
             }
             _ => {
                 format!("the daemon (pid {pid}) has not answered for {seconds} seconds. Restart it")

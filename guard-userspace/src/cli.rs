@@ -534,7 +534,7 @@ pub struct Audit {
 
 #[derive(Subcommand)]
 pub enum AuditCommand {
-    /// Check that no record was edited, removed or cut off (needs root)
+    /// Check that no record was edited, removed or cut off (with the daemon, it needs root)
     Verify,
 }
 

@@ -118,16 +118,15 @@ fn execute(Arguments { command: cli, standalone }: Arguments) -> anyhow::Result<
     let layout = || choice.layout();
     // These ask a daemon even while no run is live.
     let _own_daemon = match cli {
-        Cli::Ps { .. }
-        | Cli::Stop { .. }
-        | Cli::Approvals { remembered: true, .. }
+        _ if !choice.is_standalone() => None,
+        // A run that has filled the disk must still be found and stopped.
+        Cli::Ps { .. } | Cli::Stop { .. } => {
+            launch::Embedded::ready(&layout()?).inspect_err(|error| say!("{error:#}")).ok()
+        }
+        Cli::Approvals { remembered: true, .. }
         | Cli::Forget { .. }
         | Cli::Console(_)
-        | Cli::Gateway(_)
-            if choice.is_standalone() =>
-        {
-            Some(launch::Embedded::ready(&layout()?)?)
-        }
+        | Cli::Gateway(_) => Some(launch::Embedded::ready(&layout()?)?),
         _ => None,
     };
     match cli {

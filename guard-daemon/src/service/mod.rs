@@ -110,7 +110,7 @@ pub fn serve(layout: Layout, audit_size: Option<u64>, config: Option<&Path>) -> 
 /// Installs the kernel programs for a moment, as a daemon would, and tries the `lsm` engine.
 pub fn rehearse(layout: &Layout) -> Result<Result<(), String>> {
     layout.create()?;
-    crate::run_file::RunFile::check_room(layout)?;
+    crate::check_room(layout)?;
     let generation = pins::Generation::acquire(layout)?;
     let proof = proof::prove(&generation.pins);
     generation.release(layout).map(|()| proof)

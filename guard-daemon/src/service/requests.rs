@@ -42,7 +42,7 @@ pub async fn answer(daemon: &Arc<Daemon>, peer: Peer, request: Request) -> Resul
         Request::About => {
             let prove = move || shared.proof.get_or_init(|| proof::prove(shared.pins()?)).clone();
             let lsm = spawn_blocking(prove).await?;
-            let trouble = RunFile::check_room(&daemon.layout).err().map(|it| format!("{it:#}"));
+            let trouble = crate::check_room(&daemon.layout).err().map(|it| format!("{it:#}"));
             reply(&About { build: BUILD.to_owned(), lsm, trouble })
         }
         Request::Runs => {

@@ -68,12 +68,17 @@ pub fn run(layout: &Layout, json: bool) -> Result<u8> {
 type Finding = (Check, Result<(), String>);
 
 fn store(layout: &Layout) -> Finding {
-    let opened = layout.create().and_then(|()| Ok(guard_audit::Store::read(&layout.state)?));
+    let has_room = layout.create().and_then(|()| guard_daemon::check_room(layout));
+    let opened = has_room.and_then(|()| Ok(guard_audit::Store::read(&layout.state)?));
     let found = opened
         .as_ref()
         .map_or_else(|it| format!("{it:#}"), |_| format!("in {}", layout.state.display()));
-    let check =
-        Check::new("store", opened.is_ok(), found, "Make that folder yours, or move it away.");
+    let check = Check::new(
+        "store",
+        opened.is_ok(),
+        found,
+        "Make room on that disk, and see that the folder is yours to write.",
+    );
     (check, Err(guard_daemon::NO_PROGRAMS.to_owned()))
 }
 

@@ -23,9 +23,10 @@ pub fn run(layout: &Layout) -> Result<()> {
         records.sort_by_key(|record| record.seq);
         for it in &records[records.len().saturating_sub(super::audit::LATEST)..] {
             let target = if it.kind == Kind::Exec { it.argv.join(" ") } else { it.target.clone() };
+            let verb = if it.kind == Kind::Run { "ended" } else { "denied" };
             let reason = it.reason.as_ref().map_or(String::new(), |reason| format!(": {reason}"));
             text += &escape_for_terminal(&format!(
-                "{}: denied {} (rule {}){reason}",
+                "{}: {verb} {} (rule {}){reason}",
                 it.run,
                 it.kind.before(&target),
                 it.rule

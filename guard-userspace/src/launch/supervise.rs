@@ -147,7 +147,11 @@ impl Launch<'_> {
         let how = (ending.to_string(), matches!(ending, Ending::Exit(0)));
         run.finish(how, document);
         if let Err(error) = finish() {
-            say!("this run's records are kept, and will be stored once a daemon can: {error:#}");
+            let when = match guard_protocol::keeper_of(socket) {
+                0 => "once a daemon can",
+                _ => "by the next `guard ps` or `guard run`",
+            };
+            say!("this run's records are kept, and will be stored {when}: {error:#}");
         }
         Ok(ending)
     }

@@ -62,6 +62,28 @@ fn runs_share_a_store_that_none_can_reach() {
     }
 }
 
+fn state_that_is_moved_by_a_link_stays_out_of_reach() {
+    let user = alone(Way::Standalone);
+    let link = |part| {
+        format!("mkdir -m 700 {part}; echo kept > {part}/x; ln -s $PWD/{part} ~/.local/state/guard")
+    };
+    user.bare(&format!("mkdir -p ~/.local/state/guard; {}; {}", link("standalone"), link("undo")))
+        .exits(0);
+    let script =
+        "for part in standalone undo; do cat $part/x || touch $part/y || echo refused; done";
+    user.bare(script).prints("kept\nkept\n");
+    user.run(script).prints("refused\nrefused\n");
+}
+
+fn a_run_can_be_stopped_while_the_store_is_unusable() {
+    let user = alone(Way::Standalone);
+    let run = user.start_paused("echo done");
+    user.bare("cd ~/.local/state/guard/standalone; chmod 0 audit.db; chmod a-w . runs").exits(0);
+    user.guard(&["doctor"]).exits(1).mentions("Make room");
+    user.guard(&["stop", &user.run_name]).exits(0).mentions("Stopped");
+    run.wait().dies_of(Signal::SIGKILL);
+}
+
 fn a_process_that_hides_ends_with_the_run(supervisor_dies: bool) {
     let (user, script) = (alone(Way::Standalone), py("import hiding; hiding.shed_the_tag()"));
     let control = user.spawn(&["bash", "-c", &script]);
@@ -216,6 +238,14 @@ pub fn cases() -> Vec<Case> {
         case(
             "a_daemon_that_could_not_start_is_not_set_up",
             a_daemon_that_could_not_start_is_not_set_up,
+        ),
+        case(
+            "state_that_is_moved_by_a_link_stays_out_of_reach",
+            state_that_is_moved_by_a_link_stays_out_of_reach,
+        ),
+        case(
+            "a_run_can_be_stopped_while_the_store_is_unusable",
+            a_run_can_be_stopped_while_the_store_is_unusable,
         ),
         case("a_deep_home_works", a_deep_home_works),
     ]
