@@ -83,6 +83,10 @@ impl<'a> Call<'a> {
             return None;
         }
         self.supervisor.store_closed();
+        if self.supervisor.reads.is_some() {
+            // The reads that led up to this call are recorded before it.
+            self.supervisor.catch_up();
+        }
         let outcome = if self.supervisor.reads.as_ref().is_some_and(|reads| reads.has_killed()) {
             run.containment().kill();
             Err(Errno::EACCES)
@@ -104,13 +108,10 @@ impl<'a> Call<'a> {
             Ok(Answer::Value(_) | Answer::File { .. } | Answer::Continue) => self.allowed.take(),
             Ok(Answer::Restart | Answer::Repeat) | Err(_) => Vec::new(),
         };
-        let process = (!allowed.is_empty()).then(|| self.caller.process());
-        // The caller need not wait while its call is recorded, and what it used is closed.
+        // Once it is answered the caller goes on, and what it does next must be recorded later.
+        allowed.into_iter().for_each(|note| run.record(self.caller.process(), note));
         let _answering = self.supervisor.answering.read().unwrap();
         self.supervisor.listener.answer(self.trap.id, outcome);
-        if let Some(process) = process {
-            allowed.into_iter().for_each(|note| run.record(process, note));
-        }
         self.starting.take()
     }
 

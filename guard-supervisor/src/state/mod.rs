@@ -78,7 +78,7 @@ pub struct Supervisor {
     pub(crate) edits: edits::Edits,
     /// See [`Run::tree`].
     pub(crate) tree: Arc<RwLock<()>>,
-    /// Held to read from answering a call until it is recorded.
+    /// Held to read while a call is answered.
     pub(crate) answering: RwLock<()>,
     /// How often a process has set its umask.
     pub(crate) umask_changes: AtomicU64,
@@ -183,8 +183,8 @@ impl Supervisor {
 
     /// Runs `action` while no call is half answered.
     ///
-    /// Until then its record is missing, a program that it wrote is still open here and cannot
-    /// start, and stopping this process could make the run's `open` return 0.
+    /// Until then a program that it wrote is still open here and cannot start, and stopping this
+    /// process could make the run's `open` return 0.
     pub fn between_answers<T>(&self, action: impl FnOnce() -> T) -> T {
         let _alone = self.answering.write().unwrap();
         action()
