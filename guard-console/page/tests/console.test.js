@@ -8,6 +8,7 @@ import {
   HOME,
   look,
   lookNarrow,
+  OWN_POLICY,
   onPage,
   openRun,
   POLICY,
@@ -19,15 +20,6 @@ import {
   write,
 } from "./fixture.js";
 
-const OWN_POLICY = `# The shop's policy.
-version: 1
-extends: [default]
-rules:
-  # Agreed with operations.
-  - id: migrations
-    action: alert # For now.
-    write: \${workspace}/db
-`;
 const MARKUP = "<img src=x onerror=alert(1)>\u202egnp.sh";
 
 let fixture;

@@ -14,6 +14,15 @@ const UID = 1_900_000_000;
 export const HOME = `${TOP}/dev`;
 export const PROJECT = `${HOME}/shop`;
 export const POLICY = `${HOME}/.config/guard/policy.yaml`;
+export const OWN_POLICY = `# The shop's policy.
+version: 1
+extends: [default]
+rules:
+  # Agreed with operations.
+  - id: migrations
+    action: alert # For now.
+    write: \${workspace}/db
+`;
 const env = { PATH: `${TOP}/bin:/usr/bin:/bin`, HOME, GUARD_DIR: `${TOP}/guard` };
 const axe = fs.readFileSync(createRequire(import.meta.url).resolve("axe-core"), "utf8");
 

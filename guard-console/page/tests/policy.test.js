@@ -9,6 +9,7 @@ import {
   inView,
   look,
   lookNarrow,
+  OWN_POLICY,
   onPage,
   POLICY,
   PROJECT,
@@ -18,16 +19,6 @@ import {
   setUp,
   write,
 } from "./fixture.js";
-
-const OWN_POLICY = `# The shop's policy.
-version: 1
-extends: [default]
-rules:
-  # Agreed with operations.
-  - id: migrations
-    action: alert # For now.
-    write: \${workspace}/db
-`;
 
 let fixture;
 before(async () => {
