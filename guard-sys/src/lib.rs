@@ -6,6 +6,7 @@
 pub mod bpf;
 pub mod cgroup;
 pub mod files;
+pub mod helper;
 pub mod privileges;
 pub mod process;
 pub mod procfs;

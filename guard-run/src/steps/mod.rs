@@ -7,9 +7,10 @@ mod shells;
 use std::collections::HashSet;
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{ChildStdin, Command, Stdio};
+use std::process::Command;
 use std::sync::Mutex;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -42,7 +43,7 @@ pub struct Steps {
     scope: Scope,
     processes: Mutex<Processes>,
     agents_refusals: Mutex<HashSet<String>>,
-    syncer: Mutex<Option<ChildStdin>>,
+    syncer: Mutex<Option<UnixStream>>,
 }
 
 impl Steps {
@@ -174,11 +175,9 @@ impl Steps {
         if syncer.is_none() {
             let mut command = Command::new("/proc/self/exe");
             command.arg0(SYNCER).env_clear().current_dir("/").process_group(0);
-            let child =
-                command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
-            *syncer = child.ok().and_then(|child| child.stdin);
+            *syncer = guard_sys::helper::start(command).ok().map(|(_, socket)| socket);
         }
-        syncer.take_if(|pipe| pipe.write_all(&unsynced.message()).is_err());
+        syncer.take_if(|socket| socket.write_all(&unsynced.message()).is_err());
         true
     }
 }

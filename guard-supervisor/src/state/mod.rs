@@ -187,6 +187,7 @@ impl Supervisor {
     /// process could make the run's `open` return 0.
     pub fn between_answers<T>(&self, action: impl FnOnce() -> T) -> T {
         let _alone = self.answering.write().unwrap();
+        guard_sys::helper::wait_for_copies();
         action()
     }
 }

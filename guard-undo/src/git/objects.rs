@@ -1,7 +1,6 @@
 //! Reads the objects of a repository that a run can write, with none of its settings in force.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::Duration;
@@ -47,15 +46,8 @@ impl Objects {
     }
 
     fn start(scratch: Scratch, arguments: &[&str]) -> io::Result<Self> {
-        let (ours, theirs) = UnixStream::pair()?;
+        let (git, ours) = guard_sys::helper::start(scratch.command(arguments)?)?;
         ours.set_read_timeout(Some(PATIENCE))?;
-        let (input, output) = (OwnedFd::from(theirs.try_clone()?), OwnedFd::from(theirs));
-        let git = scratch
-            .command(arguments)?
-            .stdin(input)
-            .stdout(output)
-            .stderr(std::process::Stdio::null())
-            .spawn()?;
         Ok(Self { git, socket: BufReader::new(ours), is_lost: false, _scratch: scratch })
     }
 

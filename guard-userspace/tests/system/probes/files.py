@@ -6,6 +6,7 @@ import resource
 import signal
 import struct
 import threading
+import time
 
 from kit import CWD, attempt, call, fork, hold, look, openat2, reap, state, until
 
@@ -216,7 +217,9 @@ def exclusive_creation():
 
 
 def locks_end_with_close():
-    for _ in range(300):
+    # Long enough for the supervisor to start its helpers meanwhile.
+    end = time.monotonic() + 0.5
+    while time.monotonic() < end:
         fd = os.open("lock", os.O_CREAT | os.O_RDWR)
         fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
         os.close(fd)
