@@ -214,11 +214,12 @@ impl Source {
             .flatten()
             .filter(|home| home.is_absolute())
             .collect();
-        let journals = homes.iter().flat_map(|home| user_state::with_moved_parts(home));
+        let own = homes.iter().map(|home| user_state::with_moved_parts(home));
+        let own = own.collect::<Result<Vec<_>>>()?.concat();
         let state = guard_common::paths::moved()?
             .into_iter()
             .chain([guard_common::paths::RUNTIME, guard_common::paths::STORE].map(PathBuf::from))
-            .chain(journals)
+            .chain(own)
             .map(|path| Protected {
                 kinds: &[Access::Read, Access::Write, Access::Connect],
                 path,

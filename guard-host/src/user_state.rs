@@ -1,7 +1,7 @@
 //! What guard keeps for a user, where no run can reach it.
 
 use std::fs::DirBuilder;
-use std::io::{ErrorKind, Write};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
@@ -18,14 +18,22 @@ pub fn places(home: &Path) -> [PathBuf; 2] {
 }
 
 /// Those places, and each link in them, by which a user may have moved a part to another disk.
-pub fn with_moved_parts(home: &Path) -> impl Iterator<Item = PathBuf> {
-    places(home).into_iter().flat_map(|place| {
-        let is_own = place.metadata().is_ok_and(|about| about.uid() == getuid().as_raw());
-        let entries =
-            is_own.then(|| place.read_dir().ok()).flatten().into_iter().flatten().flatten();
-        let links = entries.filter(|it| it.file_type().is_ok_and(|it| it.is_symlink()));
-        links.map(|it| it.path()).chain([place])
-    })
+pub fn with_moved_parts(home: &Path) -> Result<Vec<PathBuf>> {
+    let mut all = Vec::from(places(home));
+    for place in places(home).iter().filter(|place| is_own(place) && place.is_dir()) {
+        let entries = place.read_dir().and_then(Iterator::collect::<io::Result<Vec<_>>>);
+        let entries = entries.with_context(|| {
+            format!("cannot list {}, so runs cannot be kept out of it", place.display())
+        })?;
+        for entry in entries {
+            all.extend(entry.file_type()?.is_symlink().then(|| entry.path()));
+        }
+    }
+    Ok(all)
+}
+
+fn is_own(path: &Path) -> bool {
+    path.metadata().is_ok_and(|about| about.uid() == getuid().as_raw())
 }
 
 /// Keeps a file where no run can reach it, and returns its path.
@@ -52,7 +60,6 @@ pub fn private_folder(home: &Path) -> Result<PathBuf> {
 /// That folder, which need not exist.
 pub fn state(home: &Path) -> Result<PathBuf> {
     let [in_home, elsewhere] = places(home);
-    let is_own = |path: &Path| path.metadata().is_ok_and(|about| about.uid() == getuid().as_raw());
     if is_own(home) && access(home, AccessFlags::W_OK).is_ok() {
         return Ok(in_home);
     }

@@ -85,6 +85,13 @@ impl Trail {
     pub fn live(&self) -> &[Checkpoint] {
         &self.all[..self.all.partition_point(|it| self.undone.is_none_or(|end| it.number < end))]
     }
+
+    /// The first checkpoint of these steps and the last of all, if the path was absent before the
+    /// one and after the other.
+    pub fn came_and_went(&self, steps: impl Fn(Step) -> bool) -> Option<[&Checkpoint; 2]> {
+        let (first, last) = (self.live().iter().find(|it| steps(it.step))?, self.live().last()?);
+        (first.before.is_none() && matches!(last.left(), Some(None))).then_some([first, last])
+    }
 }
 
 #[derive(Debug, Default)]

@@ -96,9 +96,8 @@ fn taken_away(repositories: &Repositories, selection: &Selection) -> BTreeSet<St
     let Span::Step(step) = selection.span else { return BTreeSet::new() };
     let covered = repositories.working_files().filter(|it| selection.covers(it.0));
     let takers = covered.filter_map(|(_, trail)| {
-        let (own, last) = (trail.live().iter().find(|it| it.step == step)?, trail.live().last()?);
-        let is_added = own.before.is_none() && matches!(own.left(), Some(Some(_)));
-        (is_added && last.step > step && matches!(last.left(), Some(None))).then_some(last.step)
+        let [own, last] = trail.came_and_went(|it| it == step)?;
+        (last.step > step && matches!(own.left(), Some(Some(_)))).then_some(last.step)
     });
     takers.collect()
 }
@@ -107,9 +106,8 @@ fn taken_away(repositories: &Repositories, selection: &Selection) -> BTreeSet<St
 fn mark_transient(repositories: &Repositories, span: Span, restorer: &mut Restorer) {
     let tree = &mut restorer.comparison.files.tree;
     let transient = Vec::from_iter(repositories.working_files().filter_map(|(path, trail)| {
-        let first = trail.live().iter().find(|it| span.has(it.step))?;
-        let is_gone = matches!(trail.live().last()?.left(), Some(None));
-        (first.before.is_none() && is_gone && !tree.has(path)).then_some((path, first.number))
+        let [first, _] = trail.came_and_went(|it| span.has(it))?;
+        (!tree.has(path)).then_some((path, first.number))
     }));
     restorer.mark(transient.into_iter());
 }

@@ -147,9 +147,9 @@ impl Launch<'_> {
         let how = (ending.to_string(), matches!(ending, Ending::Exit(0)));
         run.finish(how, document);
         if let Err(error) = finish() {
-            let when = match guard_protocol::keeper_of(socket) {
-                0 => "once a daemon can",
-                _ => "by the next `guard ps` or `guard run`",
+            let when = match run.containment().unaided() {
+                None => "once a daemon can",
+                Some(_) => "by the next `guard ps` or `guard run`",
             };
             say!("this run's records are kept, and will be stored {when}: {error:#}");
         }

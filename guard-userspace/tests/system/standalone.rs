@@ -73,6 +73,10 @@ fn state_that_is_moved_by_a_link_stays_out_of_reach() {
         "for part in standalone undo; do cat $part/x || touch $part/y || echo refused; done";
     user.bare(script).prints("kept\nkept\n");
     user.run(script).prints("refused\nrefused\n");
+
+    user.bare("chmod u-r ~/.local/state/guard").exits(0);
+    user.bare(script).prints("kept\nkept\n");
+    user.run(script).exits(125).prints("").mentions("cannot list");
 }
 
 fn a_run_can_be_stopped_while_the_store_is_unusable() {
