@@ -16,6 +16,9 @@ use nix::errno::Errno;
 static COPYING: Mutex<()> = Mutex::new(());
 
 /// Returns the helper, and the other end of its input and output. Its errors are discarded.
+///
+/// Name the program by its path. If it has to be searched for and is missing, the standard library
+/// insists on reaping the child, which another thread may have done.
 pub fn start(mut command: Command) -> io::Result<(Child, UnixStream)> {
     let (ours, theirs) = UnixStream::pair()?;
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());

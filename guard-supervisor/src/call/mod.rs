@@ -36,6 +36,8 @@ pub struct Call<'a> {
     pub name: &'static str,
     pub interruption: Cell<Option<Interruption>>,
     pub starting: Cell<Option<Starting>>,
+    /// Whether it opens a file that is stored or mended when the run closes it.
+    pub begins_edit: Cell<bool>,
     /// What was allowed, to be recorded if the call succeeds.
     allowed: RefCell<Vec<Note>>,
     used: RefCell<Vec<OwnedFd>>,
@@ -65,6 +67,7 @@ impl<'a> Call<'a> {
             name: name.unwrap_or_default(),
             interruption: Cell::default(),
             starting: Cell::default(),
+            begins_edit: Cell::default(),
             allowed: RefCell::default(),
             used: RefCell::default(),
             connecting: Cell::default(),
@@ -78,7 +81,7 @@ impl<'a> Call<'a> {
 
     /// Returns the command that the call was allowed to start, if any.
     pub fn answer(self, handler: Option<Handler>) -> Option<Starting> {
-        let Supervisor { run, tracer, listener, .. } = self.supervisor;
+        let Supervisor { run, tracer, listener, edits, .. } = self.supervisor;
         if tracer.loans.let_courier_pass(&self.trap, listener) {
             return None;
         }
@@ -110,6 +113,7 @@ impl<'a> Call<'a> {
         };
         // Once it is answered the caller goes on, and what it does next must be recorded later.
         allowed.into_iter().for_each(|note| run.record(self.caller.process(), note));
+        let _handing_over = self.begins_edit.get().then(|| edits.handing_over.lock().unwrap());
         let _answering = self.supervisor.answering.read().unwrap();
         self.supervisor.listener.answer(self.trap.id, outcome);
         self.starting.take()

@@ -37,6 +37,8 @@ pub struct Edits {
     /// Taken before the tree's lock, and `open` after it.
     settling: Mutex<()>,
     open: Mutex<Vec<Edit>>,
+    /// Held while such a file is handed over. Until it is closed here, the run's close goes unseen.
+    pub handing_over: Mutex<()>,
 }
 
 struct Edit {
@@ -187,6 +189,8 @@ impl Supervisor {
     /// Stores what the run has written and closed. Call it with no lock held.
     pub(crate) fn store_closed(&self) {
         let Some(watcher) = self.edits.watcher.get() else { return };
+        drop(self.edits.handing_over.lock());
+        guard_sys::helper::wait_for_copies();
         let _alone = self.edits.settling.lock().unwrap();
         while let Ok(events) = watcher.read_events() {
             events

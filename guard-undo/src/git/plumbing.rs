@@ -10,6 +10,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::{env, thread};
 
+use rustix::fs::{Access, access};
+use rustix::io::Errno;
+
 use tempfile::TempDir;
 
 use crate::contents;
@@ -90,7 +93,9 @@ impl Scratch {
     }
 
     pub fn command(&self, arguments: &[&str]) -> io::Result<Command> {
-        let mut git = Command::new("git");
+        let is_program = |it: &PathBuf| it.is_file() && access(it, Access::EXEC_OK).is_ok();
+        let program = self.search_path.iter().map(|it| it.join("git")).find(is_program);
+        let mut git = Command::new(program.ok_or(Errno::NOENT)?);
         git.args(["--no-replace-objects", "--no-pager"])
             .args(arguments)
             .env_clear()

@@ -130,6 +130,7 @@ impl Call<'_> {
         let copy = supervisor
             .begin_edit(file, shown, Writer { gate, ..self.writer(path) })
             .map_err(errno)?;
+        self.begins_edit.set(true);
         // git notes what it has written by the file's inode and times, so it waits until that is stored.
         if is_git(self.caller.process()) {
             let (own, real) = (fstat(&copy)?, fstat(file)?);
@@ -146,10 +147,11 @@ impl Call<'_> {
     /// Has the masks that the run writes to a file restored, if they came from it.
     pub fn follow_masks(&self, file: &OwnedFd, path: &[u8]) -> nix::Result<()> {
         let vault = self.supervisor.run.vault();
-        match vault.has_masks() && vault.had_masked(path_of(path)) {
-            true => self.supervisor.mend_on_close(file, self.writer(path)).map_err(errno),
-            false => Ok(()),
+        if vault.has_masks() && vault.had_masked(path_of(path)) {
+            self.supervisor.mend_on_close(file, self.writer(path)).map_err(errno)?;
+            self.begins_edit.set(true);
         }
+        Ok(())
     }
 
     /// `--learn` must see that no other rule allows this read.

@@ -54,6 +54,21 @@ fn plants(name: &str, script: &str) -> Case {
     })
 }
 
+fn a_run_goes_on_where_git_is_missing() {
+    let script = "mkdir .git/reftable; guard=$(command -v guard)
+        for n in 1 2 3 4 5; do PATH=/none $guard run /bin/touch .git/refs/heads/$n; echo $?; done";
+    developer().bare(script).prints(&"0\n".repeat(5));
+}
+
+fn a_key_is_stored_before_the_next_call() {
+    let script = "for n in 1 2 3; do while :; do : < /etc/passwd; done & done
+        for n in {1..200}; do
+            echo \"[user] name = $n\" >> .git/config; mapfile -t < .git/config
+            [[ ${MAPFILE[-1]} = *\" $n\" ]] || echo stale
+        done; kill $(jobs -p); echo done";
+    run(&developer(), &[], script).prints("done\n");
+}
+
 fn a_yes_lets_the_runs_own_version_stay() {
     for script in [
         format!("echo mine > {HOOK}"),
@@ -168,6 +183,8 @@ pub fn cases() -> Vec<Case> {
         case("what_a_server_sends_is_checked_out", what_a_server_sends_is_checked_out),
         case("only_a_worktree_joins_the_workspace", only_a_worktree_joins_the_workspace),
         case("the_rest_of_a_repository_is_only_for_git", the_rest_of_a_repository_is_only_for_git),
+        case("a_run_goes_on_where_git_is_missing", a_run_goes_on_where_git_is_missing),
+        case("a_key_is_stored_before_the_next_call", a_key_is_stored_before_the_next_call),
         never_live("key_by_git", "git config merge.tool ../evil"),
         never_live("key_appended", "printf '[core]\\npager = evil\\n' >> .git/config"),
         never_live(
