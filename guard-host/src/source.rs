@@ -76,6 +76,8 @@ pub struct Source {
     pub certificates: Option<PathBuf>,
     /// Whether what is changed can be undone, so that `undoable` rules do not apply.
     pub has_undo: bool,
+    /// Whether a run is held to it. If not, this process may itself be in a run, which hides the user's state.
+    pub is_enforced: bool,
     /// What its variables stand for.
     pub machine: Machine,
     workspace: PathBuf,
@@ -102,6 +104,7 @@ impl Source {
             draft: None,
             certificates: None,
             has_undo: false,
+            is_enforced: false,
             machine: Machine::new(
                 home,
                 &Links::default().real(&workspace),
@@ -214,8 +217,13 @@ impl Source {
             .flatten()
             .filter(|home| home.is_absolute())
             .collect();
-        let own = homes.iter().map(|home| user_state::with_moved_parts(home));
-        let own = own.collect::<Result<Vec<_>>>()?.concat();
+        let mut own = Vec::from_iter(homes.iter().flat_map(|home| user_state::places(home)));
+        for place in own.clone() {
+            match user_state::moved_parts(&place) {
+                Err(error) if self.is_enforced => return Err(error),
+                links => own.extend(links.into_iter().flatten()),
+            }
+        }
         let state = guard_common::paths::moved()?
             .into_iter()
             .chain([guard_common::paths::RUNTIME, guard_common::paths::STORE].map(PathBuf::from))

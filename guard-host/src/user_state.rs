@@ -1,6 +1,6 @@
 //! What guard keeps for a user, where no run can reach it.
 
-use std::fs::DirBuilder;
+use std::fs::{DirBuilder, DirEntry};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
@@ -17,19 +17,17 @@ pub fn places(home: &Path) -> [PathBuf; 2] {
     [home.join(".local/state/guard"), format!("/var/tmp/guard-undo-{}", getuid()).into()]
 }
 
-/// Those places, and each link in them, by which a user may have moved a part to another disk.
-pub fn with_moved_parts(home: &Path) -> Result<Vec<PathBuf>> {
-    let mut all = Vec::from(places(home));
-    for place in places(home).iter().filter(|place| is_own(place) && place.is_dir()) {
-        let entries = place.read_dir().and_then(Iterator::collect::<io::Result<Vec<_>>>);
-        let entries = entries.with_context(|| {
-            format!("cannot list {}, so runs cannot be kept out of it", place.display())
-        })?;
-        for entry in entries {
-            all.extend(entry.file_type()?.is_symlink().then(|| entry.path()));
-        }
+/// The links in one of those, by which a user may have moved a part to another disk.
+pub fn moved_parts(place: &Path) -> Result<Vec<PathBuf>> {
+    if !is_own(place) || !place.is_dir() {
+        return Ok(Vec::new());
     }
-    Ok(all)
+    let entries = place.read_dir().and_then(Iterator::collect::<io::Result<Vec<_>>>);
+    let entries = entries.with_context(|| {
+        format!("cannot list {}, so runs cannot be kept out of it", place.display())
+    })?;
+    let may_be_link = |it: &&DirEntry| !it.file_type().is_ok_and(|it| !it.is_symlink());
+    Ok(entries.iter().filter(may_be_link).map(DirEntry::path).collect())
 }
 
 fn is_own(path: &Path) -> bool {

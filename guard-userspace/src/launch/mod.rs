@@ -58,7 +58,7 @@ pub fn run(layout: &Layout, options: cli::RunOptions) -> Result<u8> {
         options.rules.workspace.is_some() || !source.machine.holds_home(source.workspace()),
         "this folder holds your whole home folder, all of which the run could then read and change. Start in a project's folder, or if you mean it pass --workspace ."
     );
-    source.has_undo = !options.no_undo;
+    (source.has_undo, source.is_enforced) = (!options.no_undo, true);
     source.learned = options.learn.as_ref().map(|file| learn::place(file, &source)).transpose()?;
     let endpoints =
         Endpoints::find(source.home(), source.workspace(), source.profile(), &options.command);

@@ -73,6 +73,7 @@ fn state_that_is_moved_by_a_link_stays_out_of_reach() {
         "for part in standalone undo; do cat $part/x || touch $part/y || echo refused; done";
     user.bare(script).prints("kept\nkept\n");
     user.run(script).prints("refused\nrefused\n");
+    user.run("guard policy explain read /etc/passwd").exits(0).mentions("allow");
 
     user.bare("chmod u-r ~/.local/state/guard").exits(0);
     user.bare(script).prints("kept\nkept\n");
