@@ -83,6 +83,11 @@ impl SharedReads {
         self.0.has_conditions.fetch_or(has_any.into(), SeqCst);
     }
 
+    /// Has the reads of the file with this inode number left to the supervisor.
+    pub fn note_edited(&self, inode: u64) {
+        self.0.edited[inode as usize % self.0.edited.len()].store(inode, SeqCst);
+    }
+
     pub fn renames(&self) -> &AtomicU64 {
         &self.0.renames
     }

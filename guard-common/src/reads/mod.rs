@@ -25,6 +25,8 @@ pub const MEMO: usize = 8192;
 pub const FOLD_COUNT: u64 = (1 << 24) - 1;
 /// How many of the files that a run inherits can be reopened.
 pub const HANDED: usize = 8;
+/// How many [edited](Reads::edited) files are known at once. A power of two.
+pub const EDITED: usize = 256;
 /// The error, `ENOKEY`, for every read of a run that has no rules yet. Nothing else makes an open
 /// fail with it, so it proves that the program is in force.
 pub const UNSET_ERROR: i32 = 126;
@@ -79,6 +81,9 @@ pub struct Reads {
     pub pid_namespace: [u64; 2],
     /// The inode numbers of inherited files.
     pub handed: [u64; HANDED],
+    /// The inode numbers, each at its remainder, of files that the supervisor stores or mends once the
+    /// run has closed them. Their reads are left to it, as it may not have done so yet.
+    pub edited: [AtomicU64; EDITED],
     /// Reads that have been reported, and how often each has been repeated since.
     pub folds: [AtomicU64; FOLDS],
     /// Recent verdicts: the digest of a folder, a name's symbols, the facts and the generation, then

@@ -11,7 +11,7 @@ use aya_ebpf::programs::LsmContext;
 use guard_common::digest::Digest;
 use guard_common::reads::bank::{mix, verdict};
 use guard_common::reads::{
-    Loops, MEMO, Matcher, Reads, SWITCHED_OFF, Scratch, TRACER_OPTIONS, UNSET_ERROR,
+    EDITED, Loops, MEMO, Matcher, Reads, SWITCHED_OFF, Scratch, TRACER_OPTIONS, UNSET_ERROR,
 };
 
 use crate::kernel::{self, Loop, Typed, offset, peek, read_offset};
@@ -28,6 +28,7 @@ const FOR_EXEC: u32 = 0x20;
 const MOUNT_IS_INTERNAL: u32 = 0x4000;
 const TYPE: u16 = 0o170_000;
 const FOLDER: u16 = 0o040_000;
+const REGULAR: u16 = 0o100_000;
 
 /// How often a read is judged afresh, because it was preempted or its path was moved meanwhile.
 const MAX_ATTEMPTS: u32 = 64;
@@ -81,6 +82,9 @@ fn guard_open(context: LsmContext) -> i32 {
     let Some(scratch) = run::scratch().filter(|_| !is_over) else {
         return -EACCES;
     };
+    if is_edited(reads, file) && !is_exec(file) && is_supervised(task) && defer() {
+        return -ERESTARTNOINTR;
+    }
     // VERIFIER: the trail must start as an unknown value.
     let (trail, verdict) = (reads.key[0], verdict::FAILED.into());
     let mut open = Open { reads, task, file, scratch, preemptions: 0, trail, verdict };
@@ -88,11 +92,35 @@ fn guard_open(context: LsmContext) -> i32 {
     if open.verdict as u32 & verdict::KILLS != 0 {
         kernel::kill_current();
     }
-    // The tracer takes the signal, and has the call made again in a form that is trapped.
-    if open.verdict as u32 & verdict::DEFERS != 0 && kernel::stop_current_thread() == 0 {
+    if open.verdict as u32 & verdict::DEFERS != 0 && defer() {
         return -ERESTARTNOINTR;
     }
     if open.verdict as u32 & verdict::REFUSES == 0 { 0 } else { -EACCES }
+}
+
+/// The tracer takes the signal, and has the call made again in a form that is trapped.
+#[inline(always)]
+fn defer() -> bool {
+    kernel::stop_current_thread() == 0
+}
+
+/// Whether a read can be deferred, which it cannot under a debugger.
+#[inline(always)]
+fn is_supervised(task: Typed) -> bool {
+    task.get::<u32>(read_offset(|o| &o.task_tracing)) == TRACED_BY_THE_SUPERVISOR
+}
+
+#[inline(always)]
+fn is_exec(file: Typed) -> bool {
+    file.get::<u32>(read_offset(|o| &o.file_flags)) & FOR_EXEC != 0
+}
+
+#[inline(always)]
+fn is_edited(reads: &Reads, file: Typed) -> bool {
+    let inode = file.follow(read_offset(|o| &o.file_inode));
+    let number: u64 = inode.get(read_offset(|o| &o.inode_number));
+    peek(&reads.edited[number as usize % EDITED]) == number
+        && inode.get::<u16>(read_offset(|o| &o.inode_mode)) & TYPE == REGULAR
 }
 
 #[inline(always)]
@@ -147,12 +175,9 @@ impl Loop for Open<'_> {
             kernel::poke(value, digest ^ u64::from(verdict));
         }
         // The supervisor has recorded the start of a program already.
-        let is_exec = self.file.get::<u32>(read_offset(|o| &o.file_flags)) & FOR_EXEC != 0;
+        let is_exec = is_exec(self.file);
         if verdict & verdict::DEFERS != 0 {
-            if is_exec
-                || self.task.get::<u32>(read_offset(|o| &o.task_tracing))
-                    == TRACED_BY_THE_SUPERVISOR
-            {
+            if is_exec || is_supervised(self.task) {
                 self.verdict = if is_exec { 0 } else { verdict.into() };
                 return false;
             }

@@ -160,6 +160,9 @@ impl Supervisor {
     }
 
     fn follow(&'static self, held: File, writer: Writer, copy: Option<Shadow>) -> io::Result<()> {
+        if let Some(reads) = &self.reads {
+            reads.shared.note_edited(held.metadata()?.ino());
+        }
         let open = &mut *self.edits.open.lock().unwrap();
         if self.edits.watcher.get().is_none() {
             let watcher = Inotify::init(InitFlags::IN_CLOEXEC | InitFlags::IN_NONBLOCK)?;

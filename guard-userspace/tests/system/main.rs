@@ -101,6 +101,7 @@ const SETS: [(&str, &[&str]); 3] = [
         &[
             "names::",
             "hooks::in_a_run",
+            "checkouts::a_key_is_stored",
             "secrets::read",
             "secrets::a_copy",
             "secrets::signals",
