@@ -48,8 +48,14 @@ export async function inView(page, text) {
   assert.ok(y >= 0 && y + height <= page.viewportSize().height, `${text} is at ${y}`);
 }
 
-export async function openRun(page, name) {
+/** A click returns before the address changes, while the rows of the old page are still there. */
+export async function openOverview(page) {
   await page.getByRole("link", { name: "Overview" }).click();
+  await page.locator("nav a[aria-current=page]", { hasText: "Overview" }).waitFor();
+}
+
+export async function openRun(page, name) {
+  await openOverview(page);
   await page.getByRole("table").getByRole("link", { name, exact: true }).first().click();
   await page.getByRole("heading", { name, exact: true }).waitFor();
 }

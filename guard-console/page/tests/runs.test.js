@@ -9,6 +9,7 @@ import {
   inView,
   look,
   onPage,
+  openOverview,
   openRun,
   POLICY,
   PROJECT,
@@ -44,11 +45,13 @@ test("the overview, a run's page and the stream count the same refusals", async 
     await page.getByRole("link", { name: /^Refused 3/ }).click();
     await seen(page, "3 records");
     for (const name of ["stopped", "killed", "subshell"]) {
-      await page.getByRole("link", { name: "Overview" }).click();
+      await openOverview(page);
       assert.equal(await count(page.getByRole("row", { name }).locator("td").nth(4)), 1, name);
       await openRun(page, name);
       await press(page, "1 refused");
-      assert.equal(await page.getByRole("region", { name: "Refusals" }).locator("tbody tr").count(), 1, name);
+      const refusals = page.getByRole("region", { name: "Refusals" }).locator("tbody tr");
+      await refusals.first().waitFor();
+      assert.equal(await refusals.count(), 1, name);
     }
     await page.getByRole("button", { name: /Processes/ }).click();
     await page.getByRole("row", { name: /a subshell.*1 refused/ }).waitFor();
